@@ -1,0 +1,1 @@
+"""Keelwatch: onboard condition monitoring for ships and AUVs."""

@@ -1,0 +1,5 @@
+"""`python -m keelwatch`."""
+
+from keelwatch.cli.app import main
+
+main()

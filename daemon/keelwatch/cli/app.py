@@ -1,0 +1,49 @@
+"""Finds the commands, and turns failures into one plain line."""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+from keelwatch.cli import commands
+from keelwatch.errors import KeelwatchError
+
+# The extra that provides each optional library.
+EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "scipy": "matlab"}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Onboard condition monitoring for ships and AUVs.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+    )
+    app.callback()(lambda: None)
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command()(
+            getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
+        )
+    return app
+
+
+def main() -> None:
+    # NumPy's matrices are small here, so a pool of BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        build_app()(prog_name="keelwatch")
+    except KeelwatchError as error:
+        sys.exit(f"keelwatch: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"keelwatch: {place}{error.strerror or error}")
+    except ModuleNotFoundError as error:
+        library = (error.name or "").partition(".")[0]
+        if library not in EXTRAS:
+            raise
+        sys.exit(
+            f"keelwatch: this needs {library}. In Keelwatch's source folder, run: "
+            f"pip install '.[{EXTRAS[library]}]'"
+        )

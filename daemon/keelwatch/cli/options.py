@@ -1,0 +1,24 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+PipelineName = Annotated[
+    str, Argument(metavar="PIPELINE", help="A YAML file, or the name of a shipped pipeline.")
+]
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA", help="A folder with a subfolder of logs for each label, or a manifest CSV."
+    ),
+]
+Model = Annotated[
+    str | None, Option(metavar="BUNDLE", help="Use this bundle in place of the pipeline's.")
+]
+MonitorName = Annotated[
+    str | None,
+    Option("--monitor", metavar="NAME", help="Which monitor, if several have a model."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]

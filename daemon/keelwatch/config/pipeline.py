@@ -1,0 +1,140 @@
+"""The pipeline: which channels exist, and which monitors watch them."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from keelwatch.config.alarms import AlarmPolicy
+from keelwatch.config.base import Name, Positive, Seconds, Section
+from keelwatch.config.inference import InferenceSettings
+from keelwatch.config.logs import LogSettings
+from keelwatch.config.service import ServiceSettings
+
+type ChannelKind = Literal["measured", "vibration", "angle", "command"]
+type Check = Literal[
+    "wrong_rate", "out_of_range", "stuck", "spike", "rate_of_change", "clipping",
+    "noisy", "quiet", "relations",
+]  # fmt: skip
+
+MAX_CHANNELS = 1024
+
+
+class Channel(Section, frozen=True):
+    """One signal. Each limit that is left out is learned in training."""
+
+    kind: ChannelKind = "measured"
+    """An `angle` wraps, a `command` (or a switch) holds still, and `vibration` has impacts."""
+    unit: str = ""
+    """An angle is in degrees unless this is `rad`."""
+    rate: Positive | None = None
+    """Samples a second, where that is not the pipeline's rate."""
+    sensor: Name | None = None
+    """Channels that give the same name here come from one physical sensor."""
+    range: tuple[float, float] | None = None
+    """What the sensor can truly read. Samples outside it are discarded."""
+    stale_after: Positive | None = None
+    stuck_after: Positive | None = None
+    spike: Positive | None = None
+    max_change: Positive | None = None
+    """Units a second."""
+    noise: tuple[float, float] | None = None
+    """The least and the most RMS change from one sample to the next."""
+    skip: tuple[Check, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, pair in (("range", self.range), ("noise", self.noise)):
+            if pair and not pair[0] < pair[1]:
+                raise ValueError(f"`{name}` must be [low, high] with low below high")
+
+
+class Comparison(Section, frozen=True):
+    """A test of one channel's value. It holds when every bound that is given does."""
+
+    channel: Name
+    above: float | None = None
+    below: float | None = None
+    differs_from: float | None = None
+    hysteresis: Annotated[float, Meta(ge=0)] = 0.0
+    """Once it holds, the value must come back this far past the bound to end it."""
+
+    def __post_init__(self) -> None:
+        if self.above is None and self.below is None and self.differs_from is None:
+            raise ValueError("give at least one of `above`, `below` and `differs_from`")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError("no value is both `above` and `below` these; write two rules")
+
+
+class Rule(Section, frozen=True):
+    """A plain limit: an alarm while all of its comparisons hold."""
+
+    when: Annotated[tuple[Comparison, ...], Meta(min_length=1)]
+    raise_after: Seconds = 0.0
+    clear_after: Seconds = 2.0
+
+
+class Monitor(Section, frozen=True):
+    """A group of channels on one time grid, with their checks, rules and at most one model."""
+
+    model: str | None = None
+    """A bundle: a path from the pipeline's folder, or the name of a shipped one."""
+    channels: tuple[Name, ...] | None = None
+    """What `train` gives to the model, or what a monitor with no model checks. Default: all."""
+    sources: tuple[Name, ...] | None = None
+    """Listen to these adapters only. Default: all."""
+
+    # `train` copies these three into the bundle, and from then on the bundle's are used.
+    rate: Positive | None = None
+    window: Positive = 3.0
+    hop: Positive = 0.5
+
+    wait: Seconds = 1.0
+    """For the slowest source, and for samples that come out of order."""
+    max_gap: Seconds | None = None
+    """The longest gap that is filled. Default: a quarter of the window."""
+    when: tuple[Comparison, ...] = ()
+    """The model applies only while all of these hold, and have for `settle` seconds."""
+    settle: Seconds = 0.0
+
+    confidence: Annotated[float, Meta(ge=0.5, lt=1)] = 0.9
+    raise_after: Seconds | None = None
+    clear_after: Seconds | None = None
+    false_alarms_per_hour: Positive = 1.0
+    sensor_faults: dict[Name, Name] = {}
+    """Classes that are themselves the failure of a sensor, and the channel of each."""
+    rules: dict[Name, Rule] = {}
+
+
+class Pipeline(Section, frozen=True):
+    channels: Annotated[dict[Name, Channel], Meta(min_length=1, max_length=MAX_CHANNELS)]
+    monitors: Annotated[dict[Name, Monitor], Meta(min_length=1, max_length=1024)]
+    rate: Positive
+    """Samples a second: of each channel and monitor, and of a log with no usable times."""
+    version: Literal[1] = 1
+    silence: Positive = 3.0
+    """Seconds of real time without a block after which a source is silent."""
+    startup_grace: Seconds = 30.0
+    """Seconds of real time that the first data may take."""
+    logs: LogSettings = field(default_factory=LogSettings)
+    alarms: dict[str, AlarmPolicy] = {}
+    inference: InferenceSettings = field(default_factory=InferenceSettings)
+    service: ServiceSettings = field(default_factory=ServiceSettings)
+
+    def __post_init__(self) -> None:
+        for name, monitor in self.monitors.items():
+            named = (*self.inputs(name), *self.compared(name), *monitor.sensor_faults.values())
+            if strangers := [channel for channel in named if channel not in self.channels]:
+                raise ValueError(f"monitor `{name}` uses `{strangers[0]}`, not among `channels`")
+            if len(set(self.inputs(name))) < len(self.inputs(name)):
+                raise ValueError(f"monitor `{name}` lists a channel twice")
+            if monitor.hop > monitor.window:
+                raise ValueError(f"monitor `{name}` has a `hop` longer than its `window`")
+
+    def inputs(self, monitor: str) -> tuple[str, ...]:
+        """The channels that a monitor's model is trained on."""
+        return self.monitors[monitor].channels or tuple(self.channels)
+
+    def compared(self, monitor: str) -> tuple[str, ...]:
+        """The channels that a monitor's rules and operating mode read."""
+        settings = self.monitors[monitor]
+        tests = [*settings.when, *(test for rule in settings.rules.values() for test in rule.when)]
+        return tuple(dict.fromkeys(test.channel for test in tests))

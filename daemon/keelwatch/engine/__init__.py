@@ -1,0 +1,1 @@
+"""The stages wired together: inputs in, events out."""

@@ -1,0 +1,1 @@
+"""Data sets, splits, fitting, export and evaluation."""
