@@ -17,6 +17,9 @@ type Bools = NDArray[np.bool_]
 type Kind = Literal["fault", "unknown", "sensor", "system"]
 type Priority = Literal["low", "medium", "high", "critical"]
 type MonitorState = Literal["waiting", "standby", "blind", "degraded", "watching"]
+type AlarmState = Literal[
+    "normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved", "suppressed"
+]
 type SensorFlags = dict[str, list[str]]
 """The reasons against each channel that has any."""
 
@@ -153,6 +156,20 @@ class Alarm(Finding, frozen=True, kw_only=True, tag="alarm"):
     change: str
     elapsed: float
     utc: str | None
+    state: AlarmState = "unacknowledged"
+    """Where the change left the alarm."""
+    sound: bool = False
+    """Whether this change should call the operator."""
+    flood: bool = False
+    """Whether it came during a flood, in which only high and critical alarms sound."""
+    by: str = ""
+    """Who acknowledged or shelved it, or the id of the cause that suppressed it."""
+    shelved_for: float | None = None
+    """Seconds left on the shelf."""
+    epoch: str = ""
+    """Names the live service's journal. `seq` starts again at 1 in a new one."""
+    durable: bool = True
+    """False if the service had to publish it before its journal could be written."""
 
 
 type Event = Verdict | Alarm
