@@ -1,0 +1,52 @@
+# Each target sets up what it needs inside this folder. All that it takes is python3 with pip.
+
+UV := .tools/bin/uv
+BIN := .venv/bin
+INSTALL := $(UV) pip install --quiet --python .venv --constraints constraints.txt
+
+.PHONY: demo test lint models constraints
+
+# A simulated dive, with alarms on screen.
+demo: .venv/.base
+	@$(BIN)/keelwatch demo
+
+# Tests on real recordings run only if KEELWATCH_DATA names their folder.
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Train the shipped bundles again.
+models: .venv/.dev
+	@test -d "$(KEELWATCH_DATA)/haizhe" || \
+		{ echo "Set KEELWATCH_DATA to the folder that holds haizhe/." >&2; exit 1; }
+	rm -rf build/simulated-auv
+	$(BIN)/keelwatch simulate -o build/simulated-auv
+	$(BIN)/keelwatch train simulated-auv build/simulated-auv -o models/simulated-auv
+	$(BIN)/keelwatch train haizhe "$(KEELWATCH_DATA)/haizhe" -o models/haizhe
+
+# Pin the latest release of every library, for all platforms at once.
+constraints: $(UV)
+	$(UV) pip compile pyproject.toml --quiet --upgrade --universal --all-extras --group dev \
+		--no-annotate --custom-compile-command "make constraints" --output-file constraints.txt
+
+$(UV):
+	PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --target .tools \
+		--constraint constraints.txt uv
+
+# uv finds or fetches the Python that .python-version names.
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+
+.venv/.base: .venv/pyvenv.cfg pyproject.toml constraints.txt | $(UV)
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: .venv/.base
+	@echo "Installing the development tools and PyTorch, which is a few GB."
+	$(INSTALL) --editable ".[train]" --group dev
+	@touch $@
