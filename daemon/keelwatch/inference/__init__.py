@@ -1,1 +1,1 @@
-"""The inference package."""
+"""Bundles, the back ends that run them, and batching across monitors."""

@@ -1,1 +1,1 @@
-"""The networks package."""
+"""One file for each architecture, with the shared layers written once."""

@@ -1,0 +1,42 @@
+"""How each architecture is trained."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Protocol
+
+from keelwatch.errors import KeelwatchError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from keelwatch.training.examples import Examples
+
+FITTERS = {
+    "default": "keelwatch.training.default_fit:fit",
+    "ae-drsn": "keelwatch.training.abhfa:fit",
+}
+
+
+class Fit(Protocol):
+    """Gives a network in eval mode, with its `options`. `progress` takes the share done."""
+
+    def __call__(
+        self,
+        examples: Examples,
+        *,
+        seed: int,
+        epochs: int | None,
+        progress: Callable[[float], None],
+    ) -> nn.Module: ...
+
+
+def fitter(arch: str) -> Fit:
+    if arch not in FITTERS:
+        raise KeelwatchError(f"no architecture is called `{arch}`; use {', '.join(FITTERS)}")
+    try:
+        fit: Fit = resolve_name(FITTERS[arch])
+    except ModuleNotFoundError as error:
+        raise KeelwatchError(
+            f"training needs {error.name}: pip install 'keelwatch[train]'"
+        ) from None
+    return fit
