@@ -39,8 +39,8 @@ $(UV):
 		--constraint constraints.txt uv
 
 # uv finds or fetches the Python that .python-version names.
-.venv/pyvenv.cfg: .python-version | $(UV)
-	$(UV) venv --quiet --clear .venv
+.venv/pyvenv.cfg: | $(UV)
+	$(UV) venv --quiet .venv
 
 .venv/.base: .venv/pyvenv.cfg pyproject.toml constraints.txt | $(UV)
 	$(INSTALL) --editable .
