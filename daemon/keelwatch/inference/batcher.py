@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Final
@@ -149,9 +149,9 @@ class _Lane:
 
     def _serve(self) -> None:
         while batch := self._next_batch():
-            outcomes: Iterable[Array | str]
+            outcomes: list[Array | str]
             try:
-                outcomes = self._score(batch)
+                outcomes = [*self._score(batch)]
             except TimeoutError as error:
                 # Were the rest to take their turns, each batch could cost another timeout.
                 with self._arrived:

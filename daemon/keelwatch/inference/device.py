@@ -1,10 +1,15 @@
 """Choosing between the CPU and a GPU, without the seconds that importing torch costs."""
 
+from __future__ import annotations
+
 import ctypes
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from keelwatch.config.inference import Device
 from keelwatch.errors import KeelwatchError
+
+if TYPE_CHECKING:
+    from keelwatch.config.inference import Device
 
 
 def wants_gpu(setting: Device) -> bool:
