@@ -10,13 +10,29 @@ from keelwatch.messages import Floats
 
 
 class ModelInput(Section, frozen=True):
-    """One channel as the model sees it: `(value - center) / scale`."""
+    """One channel as the model sees it, `(value - center) / scale`, and what is usual for it."""
 
     name: Name
     kind: ChannelKind = "measured"
     unit: str = ""
-    center: float = 0.0
+    center: float | None = 0.0
+    """None for a heading, whose zero means nothing: each window's own mean is used."""
     scale: Positive = 1.0
+    limits: dict[str, float] = {}
+    """The limit of each sensor check, by its name."""
+    usual: dict[str, tuple[float, float]] = {}
+    """The range of each summary, such as `level`, in healthy running."""
+
+
+class Relations(Section, frozen=True):
+    """A joint Gaussian over the level, trend and log noise of every channel, in that order."""
+
+    mean: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+    noise_floor: tuple[float, ...]
+    """Added to each channel's noise, so that a still channel has a logarithm."""
+    limits: tuple[tuple[float, float], ...]
+    """How many deviations each channel's level may depart, and its noise fall, from prediction."""
 
 
 class ModelSpec(Section, frozen=True):
@@ -29,6 +45,11 @@ class ModelSpec(Section, frozen=True):
     labels: Annotated[tuple[Name, ...], Meta(min_length=1)]
     options: dict[str, int | float | str | tuple[int, ...]] = {}
     """The architecture's own keyword arguments."""
+    relations: Relations | None = None
+    evidence_weight: Positive = 1.0
+    """What one window length of new data counts for, as a multiple of a window's logits."""
+    novelty_limit: Positive | None = None
+    """The novelty score above which a window is `unknown`."""
 
     @property
     def channels(self) -> tuple[str, ...]:

@@ -1,0 +1,61 @@
+"""Replays logs one after another, onto standard output."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import typer
+
+from keelwatch.cli.events import print_event, printable
+from keelwatch.config.pipeline import Pipeline
+from keelwatch.engine.replay import replay
+from keelwatch.errors import KeelwatchError
+from keelwatch.inference.backends import open_scorers
+from keelwatch.messages import Alarm, Event, Verdict
+from keelwatch.sources.logs import read_log
+from keelwatch.sources.pacing import paced
+
+
+class Replayer:
+    def __init__(
+        self, pipeline: Pipeline, *, speed: float | None, verdicts: bool, json: bool, rescore: bool
+    ) -> None:
+        self._pipeline, self._speed, self._rescore = pipeline, speed, rescore
+        self._verdicts, self._json = verdicts, json
+        self._scorers = open_scorers(pipeline)
+
+    def run(self, log: str) -> bool:
+        """Says whether the log could be read. One that cannot does not stop the rest."""
+        try:
+            self._show(log, self._events(Path(log)))
+        except KeelwatchError as error:
+            typer.echo(f"keelwatch: {error}", err=True)
+            return False
+        return True
+
+    def _events(self, path: Path) -> Iterator[Event]:
+        blocks = read_log(path, self._pipeline)
+        blocks = paced(blocks, self._speed) if self._speed else blocks
+        return replay(self._pipeline, self._scorers, blocks)
+
+    def _show(self, log: str, events: Iterator[Event]) -> None:
+        self._say(typer.style(printable(log), bold=True))
+        last: dict[str, Verdict] = {}
+        raised = 0
+        for event in events:
+            if isinstance(event, Alarm):
+                raised += event.change == "raised"
+            else:
+                last[event.monitor] = event
+            if self._verdicts or isinstance(event, Alarm):
+                print_event(event, json=self._json, log=log)
+        self._say(f"{raised or 'No'} alarm{'' if raised == 1 else 's'} raised.")
+        for name in self._scorers:
+            if verdict := last.get(name):
+                sure = verdict.reason or f"{verdict.confidence:.0%}"
+                self._say(printable(f"Last verdict of {name}: {verdict.label} ({sure})."))
+            else:
+                self._say(printable(f"No verdict from {name}: the log fills none of its windows."))
+
+    def _say(self, text: str) -> None:
+        if not self._json:
+            typer.echo(text)

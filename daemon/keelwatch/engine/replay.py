@@ -1,0 +1,36 @@
+"""Drives the engine from recorded blocks, scoring each window as it appears."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from keelwatch.config.pipeline import Pipeline
+from keelwatch.engine.engine import Engine, Input
+from keelwatch.inference.backends import Scorer
+from keelwatch.messages import Block, Event, Scores, Windows
+
+_MOST_VALUES = 1 << 17  # Of a block. Its windows overlap, so they take several times as much.
+
+
+def replay(
+    pipeline: Pipeline, scorers: Mapping[str, Scorer], blocks: Iterable[Block]
+) -> Iterator[Event]:
+    """The events of one run. The end of the blocks is not silence, and emits nothing."""
+    engine = Engine(pipeline, {name: scorer.spec for name, scorer in scorers.items()})
+    for block in blocks:
+        rows = max(_MOST_VALUES // len(block.channels), 1)
+        for start in range(0, len(block.times), rows):
+            part = slice(start, start + rows)
+            piece = replace(block, times=block.times[part], values=block.values[part])
+            yield from drive(engine, scorers, piece)
+
+
+def drive(engine: Engine, scorers: Mapping[str, Scorer], message: Input) -> Iterator[Event]:
+    """Feed one input, and answer its windows at once."""
+    for output in engine.feed(message):
+        if isinstance(output, Windows):
+            values = scorers[output.monitor](output.values, output.trusted)
+            scores = Scores(monitor=output.monitor, serial=output.serial, values=values)
+            yield from drive(engine, scorers, scores)
+        else:
+            yield output

@@ -1,0 +1,1 @@
+"""Sensor checks: on each raw sample, on each window, and between channels."""

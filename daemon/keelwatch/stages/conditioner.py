@@ -1,0 +1,170 @@
+"""Everything between the grid and the model: fill, window, check, test the rules, normalize."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
+
+from keelwatch.messages import Block, Bools, Floats, Ints
+from keelwatch.stages.arrays import run_length
+from keelwatch.stages.checks.relations import RelationCheck
+from keelwatch.stages.fill import Track
+from keelwatch.stages.intake import Cells, Intake
+from keelwatch.stages.normalize import Normalizer
+from keelwatch.stages.plan import Plan
+from keelwatch.stages.rules import Gate
+from keelwatch.stages.trust import Judgement, Trust
+from keelwatch.stages.window import Frames
+
+
+class Steps(Struct, frozen=True):
+    """What is known at consecutive steps before the model has spoken. Steps are the first axis."""
+
+    restarted: bool
+    """Whether the first of them begins a new grid."""
+    owners: list[str | None]
+    times: Ints
+    full: Bools
+    """Whether there has been a whole window yet."""
+    applies: Bools
+    """Whether the machine is in the monitor's operating mode."""
+    scored: Bools
+    """Whether the window goes to the model."""
+    judgement: Judgement
+    level: Floats
+    noise: Floats
+    reading: Floats
+    age: Ints
+    tripped: Bools
+    """For each rule, whether it has held for long enough to raise its alarm."""
+    released: Bools
+    """For each rule, whether it has failed for long enough to clear it."""
+
+
+class Past(Struct):
+    """What the stages carry from one stretch of the grid to the next."""
+
+    track: Track
+    trust: Trust
+    mode: Gate
+    rules: list[Gate]
+    settled: int = 0
+
+    @classmethod
+    def empty(cls, plan: Plan) -> Past:
+        rules = [Gate.fresh(rule.when) for rule in plan.settings.rules.values()]
+        return cls(Track.empty(plan), Trust.fresh(plan), Gate.fresh(plan.settings.when), rules)
+
+
+class ConditionerState(Struct):
+    past: Past
+    intake: Intake = field(default_factory=Intake)
+
+
+class Conditioner:
+    def __init__(self, plan: Plan, state: ConditionerState | None = None) -> None:
+        self.plan = plan
+        self.state = state or ConditionerState(Past.empty(plan))
+        spec = plan.spec
+        self._normalizer = spec and Normalizer(spec, plan.turn)
+        self._relations = None
+        if spec and spec.relations and self._normalizer:
+            self._relations = RelationCheck(spec.relations, self._normalizer)
+
+    def wants(self, block: Block) -> bool:
+        sources = self.plan.settings.sources
+        if not len(block.times) or (sources is not None and block.source not in sources):
+            return False
+        return not set(block.channels).isdisjoint(self.plan.channels)
+
+    def add(self, block: Block, *, was_silent: bool = False) -> bool:
+        """Take a block. Says whether any of its rows were of use.
+
+        When the only source starts afresh, so does the grid. The same goes for a source that is
+        silent only because its clock has fallen behind the grid.
+        """
+        intake = self.state.intake
+        streams = intake.streams.values()
+        alone = all(stream.source == block.source for stream in streams)
+        renewed = any(stream.run != block.run for stream in streams)
+        behind = was_silent and block.times[-1] <= intake.latest
+        if streams and ((alone and renewed) or behind):
+            self.state.intake = Intake(late=intake.late)
+        return self.state.intake.add(block, self.plan)
+
+    def advance(self) -> Iterator[tuple[Steps, Frames]]:
+        """The steps that the blocks so far have completed."""
+        for cells in self.state.intake.advance(self.plan):
+            if cells.first == 0:
+                self.state.past = Past.empty(self.plan)
+            yield self._condition(cells)
+
+    def model_input(
+        self, steps: Steps, frames: Frames
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The normalized values and the trust mask of the steps that are scored."""
+        assert self._normalizer
+        trusted = steps.judgement.trusted[steps.scored, : self.plan.inputs]
+        values = self._normalizer.windows(frames.values[steps.scored], trusted)
+        return values, trusted.astype(np.float32)
+
+    def _condition(self, cells: Cells) -> tuple[Steps, Frames]:
+        plan, past = self.plan, self.state.past
+        track = past.track.extended(cells.values, cells.flags, plan)
+        past.track = track.last(plan.window)
+        frames = Frames(track, cells.first + len(cells.times), plan)
+        ends = frames.cells - cells.first - 1
+        held, age = track.held[:, plan.window :], track.age[:, plan.window :]
+        readings = np.where(age > plan.stale_after[:, None], np.nan, held)
+
+        applies = self._applies(readings, ends)
+        judgement = past.trust.judge(frames, applies, self._relations)
+        full = frames.cells >= plan.window
+        tripped, released = self._test_rules(readings, ends)
+        steps = Steps(
+            restarted=cells.first == 0,
+            owners=self.state.intake.owners(plan),
+            times=cells.times[ends],
+            full=full,
+            applies=applies,
+            scored=full & applies & _enough(judgement.trusted, plan),
+            judgement=judgement,
+            level=frames.level,
+            noise=frames.noise,
+            reading=held[:, ends].T,
+            age=age[:, ends].T,
+            tripped=tripped,
+            released=released,
+        )
+        return steps, frames
+
+    def _applies(self, readings: Floats, ends: Ints) -> Bools:
+        """A mode that cannot be told is taken to hold, so a dead sensor cannot mute the model."""
+        settings, past = self.plan.settings, self.state.past
+        if not settings.when:
+            return np.ones(len(ends), np.bool_)
+        _, failed = past.mode.follow(settings.when, readings, self.plan)
+        settled = run_length(failed == 0, np.array(past.settled))
+        past.settled = int(settled[-1])
+        applies: Bools = settled[ends] > self.plan.cells(settings.settle)
+        return applies
+
+    def _test_rules(self, readings: Floats, ends: Ints) -> tuple[Bools, Bools]:
+        rules = self.plan.settings.rules.values()
+        tripped, released = np.zeros((2, len(ends), len(rules)), np.bool_)
+        starts = np.concatenate(([0], ends[:-1] + 1))
+        for index, (rule, gate) in enumerate(zip(rules, self.state.past.rules, strict=True)):
+            held, failed = gate.follow(rule.when, readings, self.plan)
+            longest = np.maximum.reduceat(held, starts)  # A pulse between two steps counts.
+            tripped[:, index] = longest > self.plan.cells(rule.raise_after)
+            released[:, index] = failed[ends] > self.plan.cells(rule.clear_after)
+        return tripped, released
+
+
+def _enough(trusted: Bools, plan: Plan) -> Bools:
+    """Whether the model has at least half of its sensors left."""
+    sensors = ~plan.command[: plan.inputs] | plan.command[: plan.inputs].all()
+    left = trusted[:, : plan.inputs][:, sensors]
+    enough: Bools = 2 * left.sum(axis=1) >= sensors.sum()
+    return enough & (plan.spec is not None)
