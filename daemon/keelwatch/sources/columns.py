@@ -61,26 +61,27 @@ def time_unit(column: Column) -> str | None:
 
 def find_time(columns: Sequence[Column], named: str | None, taken: Collection[int]) -> list[int]:
     """The time column, a date and a time of day, or none. `taken` ones are channels."""
-    free = {index: column for index, column in enumerate(columns) if index not in taken}
-    stamped = [i for i, column in free.items() if column.content in ("datetimes", "times")]
-    numeric = {i: column for i, column in free.items() if column.content == "numbers"}
-    candidates = [
-        *(find(columns, [named]).values() if named else ()),
-        *(i for i, c in free.items() if is_time_name(c.heading) and (c.rising or i in stamped)),
-        *(i for i, c in free.items() if is_time_name(c.heading) and c.content != "nothing"),
-        *stamped,
-        *(i for i, c in numeric.items() if c.rising and _PERHAPS_TIME.fullmatch(key(c.name))),
-    ]
-    if not candidates:
-        if named:
-            raise missing_columns([named], columns, set(taken))
+    free = {i: c for i, c in enumerate(columns) if i not in taken and c.content != "nothing"}
+    likeness = {index: _clock_likeness(column, index) for index, column in free.items()}
+    chosen = max(likeness, key=likeness.__getitem__) if any(likeness.values()) else None
+    if named and (chosen := find(columns, [named]).get(named)) is None:
+        raise missing_columns([named], columns, set(taken))
+    if chosen is None:
         return []
-    dates = [index for index, column in free.items() if column.content == "dates"]
-    if columns[candidates[0]].content == "dates":
-        return [candidates[0], *[i for i in stamped if columns[i].content == "times"][:1]]
-    return (
-        [*dates[:1], candidates[0]] if columns[candidates[0]].content == "times" else candidates[:1]
-    )
+    dates, times = ([i for i in free if free[i].content == each] for each in ("dates", "times"))
+    if chosen in times:
+        return [*dates[:1], chosen]
+    return [chosen, *times[:1]] if chosen in dates else [chosen]
+
+
+def _clock_likeness(column: Column, index: int) -> int:
+    stamps = column.content in ("datetimes", "times")
+    if is_time_name(column.heading):
+        return 4 if stamps or column.rising else 2
+    if stamps:
+        return 3
+    perhaps = _PERHAPS_TIME.fullmatch(key(column.name)) or (index == 0 and time_unit(column))
+    return bool(perhaps) and column.rising
 
 
 def find(columns: Sequence[Column], names: Collection[str]) -> dict[str, int]:

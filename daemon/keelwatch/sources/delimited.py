@@ -21,7 +21,7 @@ from pyarrow import csv
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Floats
 from keelwatch.sources.cells import blank_missing, to_numbers
-from keelwatch.sources.layout import HEAD_LINES, find_layout, records
+from keelwatch.sources.layout import HEAD_LINES, decoded, find_layout, records
 from keelwatch.sources.table import BadRow, Rows
 
 SLICE_BYTES = 1 << 20
@@ -38,7 +38,7 @@ class DelimitedTable:
         if b"\0" in head.rstrip(b"\0")[:1024] or not head.strip(b"\0"):
             raise KeelwatchError("not a text file: it is binary, or UTF-16 (save it as CSV UTF-8)")
         lines = head.splitlines(keepends=True)[: -1 if len(head) == _HEAD_BYTES else None]
-        self._layout = layout = find_layout(_decoded(lines[:HEAD_LINES]))
+        self._layout = layout = find_layout(decoded(lines[:HEAD_LINES]))
         self._path = path
         self._start = sum(map(len, lines[: layout.body]))
         self._separator = layout.separator.encode()
@@ -129,7 +129,7 @@ class DelimitedTable:
         data = self._remarks.sub(b"", data).decode(errors="replace").encode()
         with suppress(pa.ArrowInvalid):
             return self._arrow(data, [], wanted)
-        lines = _decoded(data.splitlines(keepends=True))
+        lines = decoded(data.splitlines(keepends=True))
         width = len(self.columns)
         for row, record in enumerate(records(lines, self._layout.separator)):
             if len(record.cells) != width:
@@ -149,18 +149,14 @@ class DelimitedTable:
             return np.full(len(cells), np.nan)
 
     def _width(self, line: bytes) -> int:
-        return sum(len(row.cells) for row in records(_decoded([line]), self._layout.separator))
+        return sum(len(row.cells) for row in records(decoded([line]), self._layout.separator))
 
     def _place(self, data: bytes, number: int, row: int) -> str:
         """Lines are counted only now, so that a good file does not pay for it."""
         before = sum(len(each.splitlines()) for each, _ in islice(self._slices(), number))
-        lines = _decoded(self._remarks.sub(b"", data).splitlines(keepends=True))
+        lines = decoded(self._remarks.sub(b"", data).splitlines(keepends=True))
         record = next(islice(records(lines, self._layout.separator), row, None), None)
         return f"line {self._layout.body + before + (record.line if record else 0) + 1}"
-
-
-def _decoded(lines: list[bytes]) -> list[str]:
-    return [line.decode("utf-8-sig", "replace") for line in lines]
 
 
 def _line_start(data: bytes, position: int) -> int:

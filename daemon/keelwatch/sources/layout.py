@@ -40,6 +40,10 @@ class Layout(Struct, frozen=True, kw_only=True):
     body: int
 
 
+def decoded(lines: Sequence[bytes]) -> list[str]:
+    return [line.decode("utf-8-sig", "replace") for line in lines]
+
+
 def records(lines: Sequence[str], separator: str) -> Iterator[Record]:
     """Each row that is not an empty line, with its cells trimmed."""
     if separator == " ":

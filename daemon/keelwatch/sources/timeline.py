@@ -8,13 +8,15 @@ import numpy as np
 from keelwatch.messages import SECOND, Bools, Floats, Ints
 from keelwatch.sources.table import BadRow, Times
 
+GAP = 1.75
+"""A step of more than this many periods is a gap."""
 _HEAD_STAMPS = 16
 _MAX_HELD_VALUES = 1 << 24
 
 
 def estimate_rate(steps: Ints) -> float:
     """Samples a second from their intervals, gaps aside, with no more digits than they justify."""
-    usual = steps[steps < 1.75 * np.quantile(steps, 0.5, method="lower")]
+    usual = steps[steps < GAP * np.quantile(steps, 0.5, method="lower")]
     return round_rate(SECOND / usual.mean(), 3 * usual.std() / usual.mean() / len(usual) ** 0.5)
 
 

@@ -1,0 +1,96 @@
+"""Writing a survey down as a commented pipeline."""
+
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from keelwatch.config.load import parse_pipeline
+from keelwatch.config.pipeline import Channel
+from keelwatch.training.survey import Survey
+
+_LEGEND = (
+    "A `command` holds still in steps, an `angle` wraps, and `vibration` oscillates; any other "
+    "channel is `measured`. Channels with the same `sensor` cannot vouch for each other. Add "
+    "`range: [low, high]` where you know what a sensor can truly read. Training learns the rest."
+)
+
+
+def write_pipeline(survey: Survey, path: Path, model: str) -> None:
+    """The file appears whole and known to load, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        scratch = Path(folder, path.name)
+        scratch.write_text("\n".join(_lines(survey, model)) + "\n", encoding="utf-8")
+        parse_pipeline(scratch)
+        scratch.replace(path)
+
+
+def _lines(survey: Survey, model: str) -> Iterator[str]:
+    count = sum(survey.labels.values())
+    yield f"# Written by `keelwatch init` from {count} recording{'s' * (count > 1)}. Edit it freely."
+    yield "version: 1"
+    spacing = "" if survey.time else " The logs have no time column, so this spaces their rows."
+    yield f"rate: {survey.rate:.10g} # Samples a second.{spacing}"
+    if survey.time:
+        # Naming it would refuse a later log that calls it something else.
+        yield from _comment(f"The logs' time column, `{survey.time}`, is recognized by itself.")
+    yield ""
+    yield from _comment(_LEGEND)
+    yield "channels:"
+    constants = {name: channel for name, (channel, _) in survey.constants.items()}
+    channels = survey.channels | constants
+    for name, channel in channels.items():
+        yield f"  {_text(name)}: {_channel(channel)}"
+    for sentence in survey.omissions():
+        yield from _comment(sentence, "  ")
+    yield ""
+    yield "monitors:"
+    yield "  machine:"
+    yield f"    model: {_text(model)} # `keelwatch train` writes it, beside this file."
+    if constants:
+        yield "    channels: # What the model is given."
+        yield from (f"      - {_text(name)}" for name in survey.channels)
+    yield f"    window: {survey.window / survey.rate:.7g} # Seconds: {_rows(survey.window)}."
+    yield f"    hop: {survey.hop / survey.rate:.7g} # Seconds between verdicts: {_rows(survey.hop)}."
+    yield "    false_alarms_per_hour: 1 # The budget that training sets its thresholds by."
+    yield from _rules(survey)
+
+
+def _rules(survey: Survey) -> Iterator[str]:
+    if survey.constants:
+        yield "    rules: # These never changed in the logs, so any change raises an alarm."
+    for name, (_, value) in survey.constants.items():
+        yield f"      {_text(f'{name}_changed')}:"
+        number = repr(value).removesuffix(".0")
+        yield f"        when: [{{channel: {_text(name)}, differs_from: {number}}}]"
+
+
+def _channel(channel: Channel) -> str:
+    settings = {
+        "kind": channel.kind if channel.kind != "measured" else None,
+        "unit": channel.unit and _text(channel.unit),
+        "rate": channel.rate and f"{channel.rate:.10g}",
+        "sensor": channel.sensor and _text(channel.sensor),
+    }
+    return "{" + ", ".join(f"{key}: {value}" for key, value in settings.items() if value) + "}"
+
+
+def _rows(count: int) -> str:
+    return f"{count} row{'s' * (count > 1)}"
+
+
+def _text(text: str) -> str:
+    """A YAML scalar that reads back as this text anywhere, quoted only if it must be."""
+    style = None if text.isprintable() else '"'
+    dumped = yaml.safe_dump(
+        [text], default_flow_style=True, default_style=style, allow_unicode=True, width=1 << 20
+    )
+    return dumped.strip()[1:-1]
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    text = "".join(each if each.isprintable() else "?" for each in text)
+    return textwrap.wrap(text, 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
