@@ -1,5 +1,6 @@
 """The options with which a command finds a running service."""
 
+import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,6 +34,16 @@ ServerKey = Annotated[
     Path | None,
     Option(help="Its `.key` file.", envvar="KEELWATCH_SERVER_KEY", rich_help_panel=_REMOTE),
 ]
+By = Annotated[
+    str | None, Option(metavar="NAME", help="Who does it, for the journal.", show_default="you")
+]
+
+
+def operator(name: str | None) -> str:
+    try:
+        return name or getpass.getuser()
+    except OSError:  # A container's user may have no name.
+        return ""
 
 
 def remote(connect: str | None, key: Path | None, server_key: Path | None) -> Remote | None:

@@ -13,11 +13,14 @@ _DETAIL = " " * 13
 
 def print_event(event: Event, *, json: bool, log: str | None = None) -> None:
     if json:
-        fields = msgspec.to_builtins(event) | ({"log": log} if log is not None else {})
-        sys.stdout.buffer.write(msgspec.json.encode(fields) + b"\n")
-        sys.stdout.buffer.flush()
+        print_json(msgspec.to_builtins(event) | ({"log": log} if log is not None else {}))
     else:
         typer.echo(_alarm(event) if isinstance(event, Alarm) else _verdict(event))
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def printable(text: str) -> str:
@@ -35,8 +38,14 @@ def _alarm(alarm: Alarm) -> str:
     colour = _COLOURS[alarm.priority] if alarm.active else "green"
     change = typer.style(alarm.change.upper(), fg=colour, bold=True)
     head = printable(f"{alarm.id} [{alarm.kind}, {alarm.priority}] #{alarm.seq}")
-    lines = [f"{alarm.elapsed:9.2f} s  {change} {head}"]
-    if alarm.change == "raised":
+    notes = [
+        f"{alarm.elapsed:9.2f} s  {change} {head}",
+        "" if alarm.shelved_for is None else f"on the shelf for {alarm.shelved_for:g} s",
+        alarm.by and f"by {printable(alarm.by)}",
+        "" if alarm.durable else "(not saved)",
+    ]
+    lines = [" ".join(filter(None, notes))]
+    if alarm.state == "unacknowledged":
         flags = _flags(alarm.sensor_flags)
         details = [alarm.message, flags and f"Sensor flags: {flags}", alarm.action]
         lines += [_DETAIL + printable(detail) for detail in details if detail]

@@ -180,7 +180,9 @@ class Lifecycle:
         state.seq += 1
         shelf = entry.until if entry.state == "shelved" else None
         entry.latest = Alarm(
-            **asdict(entry.finding) | {"active": entry.finding.active or entry.state == "latched"},
+            **asdict(
+                replace(entry.finding, active=entry.finding.active or entry.state == "latched")
+            ),
             seq=state.seq,
             change=change,
             elapsed=moment.elapsed,

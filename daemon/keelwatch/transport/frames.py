@@ -30,6 +30,8 @@ class Frame(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     seq: _Count
     oldest: _Count | None = None
     """The first block that the adapter could still resend. By default, this one."""
+    dropped: _Count | None = None
+    """How many blocks of this run the adapter has had to discard."""
     urgent: bool = False
     """The adapter is waiting for the acknowledgement."""
     clock: _Text = ""

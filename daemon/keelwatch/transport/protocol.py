@@ -86,6 +86,7 @@ class SourceStatus(Struct, frozen=True, kw_only=True):
 
 class Status(Heartbeat, frozen=True, kw_only=True, tag="status"):
     pipeline: str
+    seq_at_start: int
     alarms: list[Alarm]
     """The latest change of each alarm that is not in the state `normal`, in order."""
     sources: dict[str, SourceStatus]

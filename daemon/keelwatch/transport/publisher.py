@@ -64,6 +64,7 @@ class Publisher:
         self._checked: object = None
         self._ring = Ring(capacity)
         self._changed = threading.Condition()
+        self._reached = threading.Event()
         self._waiters = 0
         self._refusal = ""
         self._closed = False
@@ -90,6 +91,10 @@ class Publisher:
     def dropped(self) -> int:
         """Blocks pushed out of a full ring. The service reports those that it never got."""
         return self._ring.dropped
+
+    def connected(self, timeout: float | None = 0.0) -> bool:
+        """Whether a service has been reached yet. Sending does not need to wait for that."""
+        return self._reached.wait(timeout)
 
     def send(self, values: ArrayLike, times: ArrayLike | None = None) -> None:
         """One row, or rows by channels, read just now or at `times` in seconds. NaN is missing."""
@@ -196,6 +201,9 @@ class Publisher:
                         os.eventfd_read(self._bell)
                     self._read_acks()
                     blocked = not self._transmit()
+                if not self._reached.is_set() and self._socket.poll(0, zmq.POLLOUT):
+                    self._reached.set()
+                blocked |= not self._reached.is_set()
                 poller.register(self._socket, zmq.POLLIN | (zmq.POLLOUT if blocked else 0))
                 poller.poll(500)
 
@@ -227,6 +235,7 @@ class Publisher:
             frame = replace(
                 frame,
                 oldest=ring.oldest,
+                dropped=ring.dropped,
                 urgent=ring.pressed or (self._waiters > 0 and frame.seq == ring.end - 1),
                 sent=time.monotonic_ns() if self._live else None,
             )

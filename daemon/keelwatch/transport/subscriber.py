@@ -49,7 +49,7 @@ class Subscriber:
         self._behind = True
         self._ready: deque[Received] = deque()
         self._patience = patience
-        self._heard = time.monotonic()
+        self._created = self._heard = time.monotonic()
         self._silent = False
 
     def __enter__(self) -> Self:
@@ -127,8 +127,11 @@ class Subscriber:
             self._turn(self._client.since(self._seq, self._epoch))
             return
         status = self._client.snapshot()
-        self._ready.extend(alarm for alarm in status.alarms if alarm.active)
-        self._seq, self._epoch, self._behind = status.seq, status.epoch, False
+        # One who was waiting for the service gets all that it has said since it started.
+        waited = status.uptime < time.monotonic() - self._created
+        self._seq, self._epoch = status.seq_at_start if waited else status.seq, status.epoch
+        self._ready += (each for each in status.alarms if each.active and each.seq <= self._seq)
+        self._behind = self._seq < status.seq
 
     def _turn(self, page: Page) -> None:
         if self._epoch not in ("", page.epoch):
