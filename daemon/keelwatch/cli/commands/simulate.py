@@ -1,3 +1,5 @@
+"""`keelwatch simulate`."""
+
 from pathlib import Path
 from typing import Annotated
 

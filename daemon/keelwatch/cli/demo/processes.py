@@ -1,0 +1,93 @@
+"""The real service and adapter, as child processes that leave nothing behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from keelwatch.cli.demo import story
+from keelwatch.errors import KeelwatchError
+from keelwatch.messages import Alarm, Event, Verdict
+from keelwatch.simulation.dataset import write_log
+from keelwatch.simulation.dive import SOURCE
+from keelwatch.transport.subscriber import Subscriber
+
+PATIENCE = 60.0
+"""Seconds to wait for an event, which is enough for a small computer to start the service."""
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def playing(speed: float) -> Iterator[Iterator[Event]]:
+    """Play the story through sockets, with this process as the subscriber."""
+    for number in _ENDINGS:
+        signal.signal(number, _exit_once)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="keelwatch-demo-")))
+        write_log(folder / "dive.csv", story.dive())
+        publish = ("publish", "dive.csv", f"--speed={speed}", f"--source={SOURCE}")
+        children = {
+            name: stack.enter_context(_child(folder, name, *arguments))
+            for name, arguments in (("service", ("run",)), ("adapter", publish))
+        }
+        subscriber = stack.enter_context(Subscriber(folder, since=0, verdicts=True))
+        yield _events(subscriber, children, folder)
+
+
+def _events(
+    subscriber: Subscriber, children: dict[str, subprocess.Popen[bytes]], folder: Path
+) -> Iterator[Event]:
+    heard = time.monotonic()
+    while time.monotonic() < heard + PATIENCE:
+        message = subscriber.receive(0.2)
+        if isinstance(message, Verdict) and message.elapsed > story.LENGTH:
+            # Alarms travel apart from verdicts, so the last of them may still be on their way.
+            yield from (each for each in subscriber.backlog() if isinstance(each, Alarm))
+            return
+        if isinstance(message, Alarm | Verdict):
+            heard = time.monotonic()
+            yield message
+        for name, child in children.items():
+            if child.poll():
+                said = (folder / f"{name}.log").read_text(errors="replace")
+                raise KeelwatchError(f"the demo's {name} failed ({child.returncode}):\n{said}")
+    raise KeelwatchError(f"the demo's service gave no verdict for {PATIENCE:g} s")
+
+
+@contextmanager
+def _child(
+    folder: Path, name: str, command: str, *arguments: str
+) -> Iterator[subprocess.Popen[bytes]]:
+    # A variable such as KEELWATCH_CONNECT would send simulated faults to a real vehicle.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("KEELWATCH_")}
+    line = [sys.executable, "-m", "keelwatch", command, story.PIPELINE, *arguments]
+    with (folder / f"{name}.log").open("wb") as log:
+        child = subprocess.Popen(
+            [*line, f"--state-dir={folder}"],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        yield child
+    finally:
+        child.terminate()
+        try:
+            child.wait(10)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()
+
+
+def _exit_once(number: int, _frame: object) -> None:
+    """A second Ctrl-C must not cut the cleaning up short."""
+    for each in _ENDINGS:
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
