@@ -47,15 +47,19 @@ def test_monitors_with_equal_bundles_share_a_scorer(folder, tmp_path):
     assert scorers["port"] is scorers["starboard"]
 
 
-def test_scoring_on_the_cpu_imports_no_torch(folder):
+def test_scoring_on_the_cpu_imports_no_torch_and_keeps_no_telemetry(folder, tmp_path):
     code = f"""
 import sys
 from keelwatch.inference import backends, batcher, bundle, device
 device.wants_gpu("auto")
 print(backends.open_scorer(bundle.Bundle.load({str(folder)!r})).device, "torch" in sys.modules)
 """
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    home = tmp_path / "home"
+    home.mkdir()
+    command = [sys.executable, "-B", "-c", code]
+    result = subprocess.run(command, env={"HOME": str(home)}, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("cpu False\n", "")
+    assert not list(home.iterdir())
 
 
 def test_any_number_of_windows_in_any_layout_is_scored(folder):
