@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from keelwatch.messages import Verdict as Verdict
     from keelwatch.transport.addresses import Remote as Remote
     from keelwatch.transport.client import Client as Client
+    from keelwatch.transport.notify import Notifier as Notifier
     from keelwatch.transport.protocol import Heartbeat as Heartbeat
     from keelwatch.transport.protocol import Notice as Notice
     from keelwatch.transport.publisher import Publisher as Publisher
@@ -26,6 +27,7 @@ _HOMES = {
     "Heartbeat": "transport.protocol",
     "KeelwatchError": "errors",
     "Notice": "transport.protocol",
+    "Notifier": "transport.notify",
     "Publisher": "transport.publisher",
     "Remote": "transport.addresses",
     "Subscriber": "transport.subscriber",

@@ -19,7 +19,7 @@ from keelwatch.service.sockets import Sockets
 from keelwatch.stages.lifecycle import LifecycleState
 from keelwatch.storage.journal import Journal
 from keelwatch.storage.recorder import Recorder
-from keelwatch.storage.recording import FOLDER, Header, Input
+from keelwatch.storage.recording import FOLDER, Header, Input, Record
 from keelwatch.transport.publisher import boot_id
 
 log = logging.getLogger(__name__)
@@ -42,13 +42,18 @@ class Core:
     def alarms(self) -> LifecycleState:
         return self.engine.lifecycle.state
 
-    def feed(self, item: Input) -> list[Alarm]:
+    def record(self, *records: Record) -> None:
         if self.recorder.due(now := time.monotonic_ns()):
             bundles = {bundle.digest: bundle.path for bundle in self.setup.bundles.values()}
             self.recorder.begin(self._header(), bundles, now)
-        self.recorder.write(item)
+        for record in records:
+            self.recorder.write(record)
+
+    def feed(self, *inputs: Input) -> list[Alarm]:
+        """Their alarms are committed together."""
+        self.record(*inputs)
         try:
-            outputs = self.engine.feed(item)
+            outputs = [output for each in inputs for output in self.engine.feed(each)]
         except Exception as error:
             # To exit would be no cure: the adapter would send the same block to the next process.
             self._recover(error)
@@ -62,10 +67,8 @@ class Core:
         return alarms
 
     def collect(self) -> None:
-        scoring = self.scoring
-        for scores in scoring.collect():
-            if self.scoring is scoring:
-                self.feed(scores)
+        if scores := self.scoring.collect():
+            self.feed(*scores)
 
     def sync(self, *, alarms: bool = False) -> None:
         """Put all inputs so far on disk, and so earn the right to acknowledge them."""

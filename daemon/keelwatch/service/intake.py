@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 import msgspec
@@ -11,7 +11,7 @@ import msgspec
 from keelwatch.messages import SECOND, Block
 from keelwatch.service.conditions import Conditions
 from keelwatch.service.timeline import Placed, Timeline
-from keelwatch.transport.frames import MAX_FRAME, Ack, Frame, decode_frame, unpack
+from keelwatch.transport.frames import MAX_FRAME, MAX_TIME, Ack, Frame, decode_frame, unpack
 from keelwatch.transport.protocol import SourceStatus
 from keelwatch.transport.wire import BadFrame
 
@@ -111,7 +111,7 @@ class Intake:
         # Blocks that were acknowledged under a journal since lost are skipped, but were not lost.
         skipped = frame.seq - expected
         if lost := skipped if frame.dropped is None else min(skipped, frame.dropped):
-            source.lost += lost
+            source.lost = min(source.lost + lost, MAX_TIME)  # It must still fit in a message.
             text = f"{frame.source} lost {lost} blocks of samples before block {frame.seq}"
             self._conditions.report("gap", text, now, of=frame.source)
             log.warning("%s", text)
@@ -119,7 +119,7 @@ class Intake:
             self._conditions.report("clock", f"{frame.source} set its clock", now, of=frame.source)
         self._meter(source, frame, int(block.times[-1]), now)
         self._owe(peer, frame, frame.seq + 1)
-        return placed
+        return replace(placed, lost=lost)
 
     def _check_name(self, frame: Frame, now: int) -> None:
         source = self._sources.get(frame.source)

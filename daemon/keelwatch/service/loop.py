@@ -23,7 +23,8 @@ from keelwatch.service.load import Load
 from keelwatch.service.review import Review
 from keelwatch.service.setup import Setup
 from keelwatch.service.sockets import Sockets
-from keelwatch.storage.recording import Placement
+from keelwatch.service.timeline import Placed
+from keelwatch.storage.recording import Gap, Placement
 from keelwatch.transport.addresses import SocketName
 from keelwatch.transport.notify import Notifier
 from keelwatch.transport.wire import encode
@@ -126,13 +127,19 @@ class Service:
                 return True
             if placed := core.intake.accept(message[0], message[1:], now):
                 self._load.read(placed.lag)
-                core.feed(replace(placed.block, arrival=self._attention))
-                if placed.fresh:
-                    log.info("source %s began run %s", placed.block.source, placed.block.run)
-                    core.recorder.write(
-                        Placement(placed.block.source, placed.block.run, placed.offset)
-                    )
+                self._take(placed)
         return False
+
+    def _take(self, placed: Placed) -> None:
+        core, block = self._core, placed.block
+        if placed.fresh:
+            log.info("source %s began run %s", block.source, block.run)
+            core.record(Placement(block.source, block.run, placed.offset))
+        if placed.lost:
+            core.record(Gap(block.source, placed.lost))
+        # A gap is raised in the same commit that passes over it, so no crash can come between.
+        gaps = core.conditions.changes(time.monotonic_ns()) if placed.lost else []
+        core.feed(replace(block, arrival=self._attention), *gaps)
 
     def _answer(self, name: SocketName) -> None:
         if message := self._sockets.receive(name):
@@ -160,8 +167,7 @@ class Service:
         self._desk.health = self._review.health(now)
         if block := self._review.block(self._desk.health, now):
             self._core.feed(replace(block, arrival=self._attention))
-        for finding in (*orphans(self._core.engine), *self._core.conditions.changes(now)):
-            self._core.feed(finding)
+        self._core.feed(*orphans(self._core.engine), *self._core.conditions.changes(now))
         self._sockets.broadcast("alarms", self._desk.heartbeat())
 
     def _reply_to_adapters(self) -> None:

@@ -13,7 +13,7 @@ from keelwatch.config.pipeline import Pipeline
 from keelwatch.engine.engine import Engine
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Alarm, Block, Event, Verdict
-from keelwatch.storage.recording import Header, Health, Placement, Record, Segment, segments
+from keelwatch.storage.recording import Gap, Header, Health, Placement, Record, Segment, segments
 
 type Item = Header | Record | Event
 
@@ -41,7 +41,9 @@ def play(path: Path) -> Iterator[Item]:
         last = following.seq if following and following.epoch == header.epoch else None
         for record in _records(segment):
             yield record
-            for output in () if isinstance(record, Health | Placement) else engine.feed(record):
+            for output in (
+                () if isinstance(record, Health | Placement | Gap) else engine.feed(record)
+            ):
                 if isinstance(output, Verdict):
                     yield output
                 elif isinstance(output, Alarm) and (last is None or output.seq <= last):

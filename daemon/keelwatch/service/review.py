@@ -37,7 +37,7 @@ class Review:
             "service.on_gpu": sum(device != "cpu" for device in core.setup.devices.values()),
         }
         values = {name: round(float(value), 3) for name, value in values.items()}
-        core.recorder.write(Health(now, values))
+        core.record(Health(now, values))
         self._host.judge(values, settings, now)
         self._report(now)
         return values

@@ -80,6 +80,8 @@ class Placed:
     stepped: bool
     lag: int | None
     """How old a live block's last sample is."""
+    lost: int = 0
+    """Blocks that went missing just before this one."""
 
 
 class Timeline:

@@ -130,7 +130,7 @@ class Journal:
         if self._db is None or not self.path.exists():
             self._disconnect()
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, timeout=0.05)
+            self._db = sqlite3.connect(self.path, timeout=0.05, check_same_thread=False)
             self._db.executescript(_SCHEMA)
             changed = self.state
         with self._db as db:
@@ -216,4 +216,4 @@ def _is_damage(error: Exception) -> bool:
     if isinstance(error, sqlite3.OperationalError):
         # Such as a missing table, or text that is not UTF-8.
         return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR
-    return not isinstance(error, OSError)
+    return not isinstance(error, OSError | sqlite3.ProgrammingError)

@@ -46,7 +46,7 @@ class Header(Struct, frozen=True, kw_only=True):
 
 
 class Health(Struct, frozen=True, tag="health"):
-    """The host's condition. It is recorded for people, and the engine never sees it."""
+    """The host's condition. Like the other notes, it is for people, not for the engine."""
 
     time: int
     values: dict[str, float]
@@ -60,7 +60,15 @@ class Placement(Struct, frozen=True, tag="placement"):
     offset: int
 
 
-type Record = Input | Health | Placement
+class Gap(Struct, frozen=True, tag="gap"):
+    """Blocks that a source had to drop before its next one."""
+
+    source: str
+    blocks: int
+
+
+type Note = Health | Placement | Gap
+type Record = Input | Note
 
 
 class _Array(Struct, array_like=True):
@@ -105,7 +113,7 @@ class _Version(Struct):
     version: int
 
 
-type _Stored = _Block | _Scores | _Tick | _Command | _Finding | Health | Placement
+type _Stored = _Block | _Scores | _Tick | _Command | _Finding | Note
 
 _records = msgspec.msgpack.Decoder(list[_Stored])
 

@@ -12,7 +12,7 @@ class Notifier:
         self._period = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6 / 4
         self._due = 0.0
 
-    def ready(self, status: str) -> None:
+    def ready(self, status: str = "running") -> None:
         self._send("READY=1", f"STATUS={status}")
 
     def alive(self) -> None:
@@ -20,9 +20,6 @@ class Notifier:
         if self._period and time.monotonic() >= self._due:
             self._due = time.monotonic() + self._period
             self._send("WATCHDOG=1")
-
-    def status(self, status: str) -> None:
-        self._send(f"STATUS={status}")
 
     def reloading(self) -> None:
         self._send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
