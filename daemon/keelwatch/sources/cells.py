@@ -29,9 +29,13 @@ def is_numeral(cell: str) -> bool:
 def decimal_marks(cells: Iterable[str], separator: str) -> str:
     """The marks that can be decimal in a file with these cells. `1,100` is no evidence."""
     marked = [cell for cell in cells if cell.count(".") + cell.count(",") == 1]
-    for mark in ",.":
-        if any(mark in c and is_numeral(c) and not _THOUSANDS.fullmatch(c) for c in marked):
-            return mark
+    proven = "".join(
+        mark
+        for mark in ".,"
+        if any(mark in c and is_numeral(c) and not _THOUSANDS.fullmatch(c) for c in marked)
+    )
+    if proven:
+        return proven
     if separator != ";":
         return "."
     return "," if any("," in cell and is_numeral(cell) for cell in marked) else ".,"
@@ -63,7 +67,7 @@ def to_numbers(cells: pa.Array, marks: str, name: str) -> Floats:
 def _complaint(cell: str, marks: str, name: str) -> str:
     place = f"`{cell[:40]}` in column `{name}`"
     if _THOUSANDS.fullmatch(cell):
-        return f"{place} is ambiguous; save numbers without thousands separators"
+        return f"{place} seems to have thousands separators; save the numbers without them"
     if is_numeral(cell):
         return f"{place} is not a plain number, such as -12{marks[0]}5"
     return f"{place} is not a number; leave the cell empty if there is no value"

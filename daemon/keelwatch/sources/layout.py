@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import chain, repeat
 
 import numpy as np
 from msgspec import Struct
@@ -67,9 +67,8 @@ def find_layout(lines: Sequence[str]) -> Layout:
     for separator in sorted(splits, key=lambda each: _regularity(splits[each], each), reverse=True):
         if layout := _lay_out(splits[separator], separator):
             return layout
-    raise KeelwatchError(
-        f"found no header with rows of numbers below it in lines 1 to {len(lines)}"
-    )
+    where = f" in its first {HEAD_LINES} lines" if len(lines) == HEAD_LINES else ""
+    raise KeelwatchError(f"found no rows of data that match a header{where}")
 
 
 def _regularity(rows: list[Record], separator: str) -> int:
@@ -147,8 +146,8 @@ def _columns(headings: list[str], units: list[str], cells: list[tuple[str, ...]]
     headings = [" ".join(heading.split()) for heading in headings]
     headings += [""] * (len(cells) - len(headings))
     columns = []
-    for heading, (name, unit), below, sample in zip_longest(
-        headings, names_and_units(headings), units, cells, fillvalue=""
+    for heading, (name, unit), below, sample in zip(
+        headings, names_and_units(headings), chain(units, repeat("")), cells, strict=False
     ):
         unit = unit or below.strip("[]() ")
         content = _content([cell for cell in sample if cell.lower() not in MISSING])

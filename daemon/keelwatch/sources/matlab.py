@@ -61,13 +61,12 @@ def _load(path: Path) -> dict[str, Any]:
 
     if path.stat().st_size > MAX_BYTES:
         raise KeelwatchError(f"a MATLAB file can be at most {MAX_BYTES >> 30} GiB; split it")
-    with path.open("rb") as file:
-        try:
-            variables = loadmat(file, simplify_cells=True)
-        except NotImplementedError:
-            raise KeelwatchError("version 7.3 is not supported; save it with `-v7`") from None
-        except Exception as error:  # SciPy raises whatever a damaged file leads it into.
-            raise KeelwatchError(f"not a MATLAB file, or a damaged one ({error})") from None
+    try:
+        variables = loadmat(str(path), appendmat=False, simplify_cells=True)
+    except NotImplementedError:
+        raise KeelwatchError("version 7.3 is not supported; save it with `-v7`") from None
+    except Exception as error:  # SciPy raises whatever a damaged file leads it into.
+        raise KeelwatchError(f"cannot be read as a MATLAB file ({error})") from None
     named = {n: each for n, each in variables.items() if not n.startswith("__") and n != "ans"}
     # A lone structure is only a wrapper, and is often named after its file.
     only = next(iter(named.values()), None)
@@ -86,7 +85,7 @@ def _arrays(value: Any, name: str) -> Iterator[tuple[str, Floats]]:
         if array.ndim == 1:
             yield name, array
         elif array.ndim == 2 and min(array.shape) <= _MAX_MATRIX_COLUMNS:
-            for number, column in enumerate(array if len(array) < array.shape[1] else array.T, 1):
+            for number, column in enumerate(min(array.T, array, key=len), 1):
                 yield f"{name}_{number}", column
 
 

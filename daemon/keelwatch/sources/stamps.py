@@ -30,10 +30,10 @@ _STAMP = (
 )
 _STAMP_PATTERN, _DATE_PATTERN = re.compile(_STAMP), re.compile(_DATE, re.IGNORECASE)
 _DATE_FORMATS = [
-    spelling.replace("Y", year)
-    for spelling in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y")
-    for year in "Yy"
-] + ["%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]  # fmt: skip
+    day + year
+    for day in ("%d/%m/", "%m/%d/", "%d.%m.", "%d/%b/", "%d/%B/", "%b/%d/", "%B/%d/")
+    for year in ("%Y", "%y")
+] + ["%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]
 
 
 def stamp_content(cell: str) -> Content | None:
@@ -65,7 +65,7 @@ class Clock:
         self._last: int | None = None
         self._first_date: str | None = None
         self._formats = _DATE_FORMATS
-        self._origin = 0
+        self._origin = self._days = 0
 
     def decode(self, stamps: Any) -> Times:
         return self._numbers(stamps) if isinstance(stamps, np.ndarray) else self._text(stamps)
@@ -82,6 +82,7 @@ class Clock:
             self._perhaps_hhmmss = bool(_is_hhmmss(values).all())
             if self._perhaps_hhmmss and (values // 100 != self._first // 100).any():
                 self.unit, self._perhaps_hhmmss = "hhmmss", False
+                self._last = round(self._first * SECOND)
         if self.unit == "hhmmss":
             self._require(_is_hhmmss(values), values, "is not HHMMSS; set `logs: time_unit`")
             seconds = _from_hhmmss(values) - _from_hhmmss(self._first) + self._first
@@ -91,7 +92,8 @@ class Clock:
         self._require(np.abs(scaled) < 4.5e18, values, "is too large for a time")
         # Beyond these grains, the digits of a date held in a float are noise.
         grain = 10**6 if days else 1000 if self.dated else 1
-        return np.rint(scaled / grain).astype(np.int64) * grain
+        times: Times = np.rint(scaled / grain).astype(np.int64) * grain
+        return times
 
     def _settle(self, values: Floats) -> None:
         middle = float(np.median(values))
@@ -156,12 +158,10 @@ class Clock:
 
     def _past_midnight(self, times: Times) -> Times:
         """Times of day as times that go on rising. A late row can step back over midnight."""
-        previous = times[0] if self._last is None else self._last
-        steps = np.diff(times, prepend=previous)
-        steps[0] = (steps[0] + DAY // 2) % DAY - DAY // 2
-        steps += DAY * ((steps < -DAY // 2).astype(np.int64) - (steps > DAY * 0.99))
-        result: Times = previous + np.cumsum(steps)
-        self._last = int(result[-1])
+        steps = np.diff(times, prepend=times[0] if self._last is None else self._last)
+        days = self._days + np.cumsum(steps < -DAY // 2) - np.cumsum(steps > DAY * 0.99)
+        self._last, self._days = int(times[-1]), int(days[-1])
+        result: Times = times + days * DAY
         return result
 
     def _require(self, good: Bools, cells: Any, complaint: str) -> None:

@@ -63,8 +63,8 @@ def summarize(log: Log, blocks: Iterable[Block], *, timed: bool = True) -> Summa
     rate, gaps, longest = rows.result(timed)
     return Summary(
         rows=rows.count,
-        time=log.clock and log.clock.name,
-        time_unit=log.clock and log.clock.unit,
+        time=log.clock.name if log.clock else None,
+        time_unit=log.clock.unit if log.clock else None,
         utc=None if utc is None else datetime.fromtimestamp(utc / SECOND, UTC).isoformat(),
         duration=rows.last / SECOND if timed else None,
         rate=rate,

@@ -1,4 +1,4 @@
-"""Giving each row of a log a time of its own: in order, once, and spread where stamps are shared."""
+"""Giving each row of a log its own time: in order, once, and spread out if stamps are shared."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -77,7 +77,7 @@ class Timeline:
         self._tick = _tick_of(stamps)
         starts, counts = _groups(stamps)
         if len(starts) < 3:  # No tick is known to be whole.
-            self._coarse = counts.max() > 1
+            self._coarse = len(starts) < len(stamps)
             self._rate = self._rate or counts.max() * SECOND / self._tick
             if len(starts) == 1:
                 self._tick = max(self._tick, round(counts[0] * SECOND / self._rate))
@@ -92,7 +92,7 @@ class Timeline:
             # A few equal rows are repeats. Many are the readings of a quiet sensor.
             each = distinct if distinct >= 0.75 * each or each < 2.5 else each
             self._rate = round_rate(each * ticks, 1 / (each * len(starts)))
-        self._coarse = each > 1.1 and counts.max() > 1
+        self._coarse = each > 1.1 and len(starts) < len(stamps)
 
     def _placed(self, stamps: Times, values: Floats, final: bool) -> tuple[Times, Floats]:
         first = self._base is None
@@ -144,7 +144,8 @@ class Timeline:
         self._cursor = cursor
         origins, steps = np.repeat(placed, counts, axis=0).T
         periods = origins + steps * (np.arange(len(stamps)) - np.repeat(starts, counts))
-        return base + np.rint(periods / scale).astype(np.int64)
+        times: Times = base + np.rint(periods / scale).astype(np.int64)
+        return times
 
     def _unbunched(self, stamps: Times) -> Times:
         """A logger that stalls stamps its backlog all at once, so those rows came before."""

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from unicodedata import category, normalize
 
 import numpy as np
 from msgspec import Struct
@@ -109,11 +110,11 @@ def _logs_under(folder: Path, depth: int = 8) -> Iterator[Path]:
 
 
 def _from_entry(entry: Entry, folder: Path) -> Recording:
-    path = folder / entry.file
-    if not path.is_file():
-        path = folder / entry.file.replace("\\", "/")
-    if not path.is_file():
-        raise KeelwatchError(f"{entry.place}: no such file: {str(path)!r}")
+    # Windows turns the slashes round, and macOS takes accents apart.
+    others = (normalize(form, entry.file.replace("\\", "/")) for form in ("NFC", "NFD"))
+    paths = [folder / name for name in (entry.file, *others)]
+    if not (path := next(filter(Path.is_file, paths), None)):
+        raise KeelwatchError(f"{entry.place}: no such file: {str(paths[0])!r}")
     label = _checked(entry.label, entry.place)
     return Recording(path, label, entry.start, entry.end, entry.severity, entry.group)
 
@@ -123,6 +124,6 @@ def _checked(label: str, place: str) -> str:
         raise KeelwatchError(
             f"{place}: `{label}` is a verdict of Keelwatch's own; rename the label"
         )
-    if len(label) > MAX_LABEL:
-        raise KeelwatchError(f"{place}: a label can be at most {MAX_LABEL} characters")
+    if len(label) > MAX_LABEL or any(category(each) in ("Cc", "Cs") for each in label):
+        raise KeelwatchError(f"{place}: a label is at most {MAX_LABEL} printable characters")
     return label

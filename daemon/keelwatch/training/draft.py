@@ -30,12 +30,12 @@ def write_pipeline(survey: Survey, path: Path, model: str) -> None:
 
 def _lines(survey: Survey, model: str) -> Iterator[str]:
     count = sum(survey.labels.values())
-    yield f"# Written by `keelwatch init` from {count} recording{'s' * (count > 1)}. Edit it freely."
+    yield f"# Written by `keelwatch init` from {_counted(count, 'recording')}. Edit it freely."
     yield "version: 1"
     spacing = "" if survey.time else " The logs have no time column, so this spaces their rows."
     yield f"rate: {survey.rate:.10g} # Samples a second.{spacing}"
     if survey.time:
-        # Naming it would refuse a later log that calls it something else.
+        # Setting `logs: time` would refuse a later log that calls it something else.
         yield from _comment(f"The logs' time column, `{survey.time}`, is recognized by itself.")
     yield ""
     yield from _comment(_LEGEND)
@@ -53,8 +53,8 @@ def _lines(survey: Survey, model: str) -> Iterator[str]:
     if constants:
         yield "    channels: # What the model is given."
         yield from (f"      - {_text(name)}" for name in survey.channels)
-    yield f"    window: {survey.window / survey.rate:.7g} # Seconds: {_rows(survey.window)}."
-    yield f"    hop: {survey.hop / survey.rate:.7g} # Seconds between verdicts: {_rows(survey.hop)}."
+    yield f"    window: {survey.window / survey.rate:.7g} # Seconds: {survey.window} rows."
+    yield f"    hop: {survey.hop / survey.rate:.7g} # Seconds: {_counted(survey.hop, 'row')}."
     yield "    false_alarms_per_hour: 1 # The budget that training sets its thresholds by."
     yield from _rules(survey)
 
@@ -78,8 +78,8 @@ def _channel(channel: Channel) -> str:
     return "{" + ", ".join(f"{key}: {value}" for key, value in settings.items() if value) + "}"
 
 
-def _rows(count: int) -> str:
-    return f"{count} row{'s' * (count > 1)}"
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count > 1)}"
 
 
 def _text(text: str) -> str:

@@ -106,7 +106,7 @@ def survey(recordings: Sequence[Recording], rate: float | None = None) -> Survey
         hop=hop,
         channels={name: channel(name, roles[name]) for name in inputs},
         constants={
-            name: (channel(name, "command"), float(columns.traits[name].low))
+            name: (channel(name, "command"), columns.traits[name].low)
             for name in left_out.get("constant", ())
         },
         left_out=left_out,

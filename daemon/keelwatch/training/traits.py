@@ -46,7 +46,8 @@ class Traits:
         values = values[~np.isnan(values)]
         if not len(values):
             return
-        self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+        self.low = min(self.low, float(values.min()))
+        self.high = max(self.high, float(values.max()))
         self._whole = self._whole and bool((values % 1 == 0).all())
         if len(self._levels) <= _LEVELS:
             self._levels.update(np.unique(values)[: _LEVELS + 1].tolist())

@@ -41,9 +41,10 @@ def init(
     for sentence in found.report():
         typer.echo(textwrap.fill(printable(sentence), 100, subsequent_indent="  "))
     typer.echo("\nNext:")
-    for command in (("train", output, data, "-o", bundle), ("run", output)):
-        typer.echo(printable(f"  keelwatch {shlex.join(map(_argument, command))}"))
+    typer.echo(f"  keelwatch train {_word(output)} {_word(data)} -o {_word(bundle)}")
+    typer.echo(f"  keelwatch run {_word(output)}")
 
 
-def _argument(word: str | Path) -> str:
-    return f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word)
+def _word(path: Path) -> str:
+    """A path that a shell passes on whole, and that no command takes for an option."""
+    return printable(shlex.quote(f"./{path}" if str(path).startswith("-") else str(path)))
