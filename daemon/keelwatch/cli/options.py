@@ -22,3 +22,10 @@ MonitorName = Annotated[
     Option("--monitor", metavar="NAME", help="Which monitor, if several have a model."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Arch = Annotated[
+    str | None, Option(metavar="NAME", help="The architecture, if not the default: `ae-drsn`.")
+]
+Epochs = Annotated[int | None, Option(min=1, metavar="N", help="Passes over the data.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed repeats a run.")
+]

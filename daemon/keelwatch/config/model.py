@@ -50,6 +50,8 @@ class ModelSpec(Section, frozen=True):
     """What one window length of new data counts for, as a multiple of a window's logits."""
     novelty_limit: Positive | None = None
     """The novelty score above which a window is `unknown`."""
+    trained_on: tuple[str, ...] = ()
+    """Fingerprints of the training recordings, by which `evaluate` notices leakage."""
 
     @property
     def channels(self) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from keelwatch.messages import (
 )
 from keelwatch.stages import flags
 from keelwatch.stages.conditioner import Conditioner, ConditionerState, Steps
-from keelwatch.stages.decide import Belief, Opinion, cannot_assess, decide
+from keelwatch.stages.decide import STANDBY, Belief, Opinion, cannot_assess, decide
 from keelwatch.stages.episodes import Episodes
 from keelwatch.stages.fault_alarms import FaultAlarms, delays, follow_rules
 from keelwatch.stages.lifecycle import Moment
@@ -97,7 +97,7 @@ class Monitor:
             if scored:
                 yield step, next(rows, failure)
             else:
-                yield step, "too few good sensors" if steps.applies[index] else _STANDBY
+                yield step, "too few good sensors" if steps.applies[index] else STANDBY
 
     def conclude(
         self, step: Step, scores: Floats | str, moment: Moment
@@ -172,10 +172,7 @@ class Monitor:
             yield replace(finding, priority="high", message=message)
 
 
-_STANDBY = "not in its operating mode"
-
-
 def _state(opinion: Opinion, step: Step) -> MonitorState:
     if opinion.label == CANNOT_ASSESS:
-        return "standby" if opinion.reason == _STANDBY else "blind"
+        return "standby" if opinion.reason == STANDBY else "blind"
     return "degraded" if step.without else "watching"

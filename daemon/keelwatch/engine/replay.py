@@ -17,12 +17,16 @@ def replay(
 ) -> Iterator[Event]:
     """The events of one run. The end of the blocks is not silence, and emits nothing."""
     engine = Engine(pipeline, {name: scorer.spec for name, scorer in scorers.items()})
+    for block in in_pieces(blocks):
+        yield from drive(engine, scorers, block)
+
+
+def in_pieces(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         rows = max(_MOST_VALUES // len(block.channels), 1)
         for start in range(0, len(block.times), rows):
             part = slice(start, start + rows)
-            piece = replace(block, times=block.times[part], values=block.values[part])
-            yield from drive(engine, scorers, piece)
+            yield replace(block, times=block.times[part], values=block.values[part])
 
 
 def drive(engine: Engine, scorers: Mapping[str, Scorer], message: Input) -> Iterator[Event]:

@@ -9,6 +9,8 @@ from msgspec import Struct
 from keelwatch.config.model import ModelSpec
 from keelwatch.messages import CANNOT_ASSESS, UNKNOWN, is_healthy
 
+STANDBY: Final = "not in its operating mode"
+
 SWITCH: Final = 1e-3
 """The chance that the condition changes within one window length. It bounds how sure the past
 can make us, so a fault after an hour of health is seen as soon as one after a minute."""

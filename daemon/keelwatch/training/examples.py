@@ -1,21 +1,89 @@
 """Training windows, cut by the same stages that will later serve the model."""
 
-from dataclasses import dataclass
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from typing import Final
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from keelwatch.engine.replay import in_pieces
+from keelwatch.messages import Bools, is_healthy
 from keelwatch.networks.base import Shape
+from keelwatch.stages.conditioner import Conditioner, Steps
+from keelwatch.stages.plan import Plan
+from keelwatch.stages.window import Frames
+from keelwatch.training.takes import Take
+
+MOST_VALUES: Final = 40_000_000
+MOST_WINDOWS: Final = 40_000
+"""Past either, windows are thinned evenly. Neighbours overlap, so little is lost."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Examples:
     shape: Shape
     values: NDArray[np.float32]
-    """Windows by channels by rows, normalized, in time order within each group."""
+    """Windows by channels by rows, normalized, in time order within each recording."""
     trusted: NDArray[np.float32]
     labels: NDArray[np.int64]
     groups: NDArray[np.int64]
-    """The recording of each window."""
+    """The recording of each window, or its group of recordings."""
     healthy: int | None = None
     """The label that means healthy, if there is one."""
+    overlap: int = 1
+    """How many consecutive windows share a sample."""
+    zeros: NDArray[np.float32] | None = None
+    """Where each channel's physical zero lies after normalization."""
+    twins: Bools | None = None
+    """Which pairs of channels come from one sensor."""
+
+    def __getitem__(self, part: Bools) -> Examples:
+        arrays = ("values", "trusted", "labels", "groups")
+        return dataclasses.replace(self, **{name: getattr(self, name)[part] for name in arrays})
+
+
+def condition(conditioner: Conditioner, take: Take) -> Iterator[tuple[Steps, Frames]]:
+    """A take's steps. Whatever source the monitor listens to, the take stands for it."""
+    source = (conditioner.plan.settings.sources or ("log",))[0]
+    for block in in_pieces(take.blocks):
+        if conditioner.wants(block := replace(block, source=source)):
+            conditioner.add(block)
+            yield from conditioner.advance()
+
+
+def thinning(plan: Plan, takes: Sequence[Take]) -> int:
+    """One window in this many is kept."""
+    windows = sum(take.seconds for take in takes) * plan.rate / plan.hop
+    most = min(MOST_WINDOWS, MOST_VALUES / (plan.window * plan.inputs))
+    return max(math.ceil(windows / most), 1)
+
+
+def cut_examples(plan: Plan, takes: Sequence[Take]) -> Examples:
+    spec, every = plan.spec, thinning(plan, takes)
+    assert spec
+    names = list(dict.fromkeys(take.group for take in takes))
+    values, trusted, labels, groups = [], [], [], []
+    for take in takes:
+        conditioner, seen = Conditioner(plan), 0
+        for steps, frames in condition(conditioner, take):
+            windows, mask = conditioner.model_input(steps, frames)
+            keep = slice(-seen % every, None, every)
+            seen += len(windows)
+            values.append(windows[keep].copy())
+            trusted.append(mask[keep])
+            labels += [spec.labels.index(take.label)] * len(values[-1])
+            groups += [names.index(take.group)] * len(values[-1])
+    return Examples(
+        Shape(tuple(each.kind for each in spec.inputs), spec.window, len(spec.labels)),
+        np.concatenate(values),
+        np.concatenate(trusted),
+        np.array(labels, np.int64),
+        np.array(groups, np.int64),
+        healthy=0 if is_healthy(spec.labels[0]) else None,
+        overlap=math.ceil(plan.window / (plan.hop * every)),
+        zeros=np.array([-(each.center or 0) / each.scale for each in spec.inputs], np.float32),
+        twins=plan.twins[: plan.inputs, : plan.inputs],
+    )

@@ -1,0 +1,54 @@
+"""`keelwatch evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from keelwatch.cli.options import Arch, Data, Epochs, Json, Model, MonitorName, PipelineName, Seed
+from keelwatch.errors import KeelwatchError
+
+
+def evaluate(
+    pipeline: PipelineName,
+    data: Data,
+    model: Model = None,
+    arch: Arch = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=2, max=100, metavar="K", help="Cross-validate, split by recording."),
+    ] = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    stress: Annotated[
+        bool, typer.Option("--stress", help="Also inject sensor failures, noise and gaps.")
+    ] = False,
+    monitor: MonitorName = None,
+    json: Json = False,
+) -> None:
+    """Judge a bundle on labelled logs, or an architecture by cross-validation."""
+    from keelwatch.cli.evaluation import print_report
+    from keelwatch.cli.progress import progress_bar
+    from keelwatch.config.load import choose_monitor, load_pipeline
+    from keelwatch.training import evaluate as evaluation
+    from keelwatch.training.takes import load_takes
+
+    retrain = arch or folds or epochs
+    if model and retrain:
+        raise KeelwatchError("give either --model, or --arch and --folds to cross-validate")
+    settings = load_pipeline(pipeline, model=model, monitor=monitor)
+    name = choose_monitor(settings, monitor)
+    with progress_bar("Evaluating") as progress:
+        takes = load_takes(data, settings)
+        if retrain:
+            from keelwatch.training.train import Recipe
+
+            recipe = Recipe(settings, name, arch or "default", seed, epochs)
+            trials = evaluation.cross_validate(recipe, takes, folds or 5, progress)
+            warnings = evaluation.leaks_across(takes)
+        else:
+            trial = evaluation.own_model(settings, name, takes)
+            trials, warnings = iter([trial]), evaluation.leaks_into(trial.scorer.spec, takes)
+        report = evaluation.judge(
+            settings, name, trials, stress=stress, seed=seed, progress=progress
+        )
+    print_report(report, warnings, json=json)

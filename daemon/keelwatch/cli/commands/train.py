@@ -1,0 +1,63 @@
+"""`keelwatch train`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from keelwatch.cli.options import Arch, Data, Epochs, Json, MonitorName, PipelineName, Seed
+
+
+def train(
+    pipeline: PipelineName,
+    data: Data,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="BUNDLE", help="The folder to write.")
+    ],
+    arch: Arch = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    monitor: MonitorName = None,
+    about: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Text for the card, such as credits.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Learn a model and its sensor limits from logs. Healthy ones alone will do."""
+    import msgspec
+
+    from keelwatch.cli.events import printable
+    from keelwatch.cli.progress import progress_bar
+    from keelwatch.config.load import choose_monitor, load_pipeline
+    from keelwatch.training import train as training
+    from keelwatch.training.card import vouch, write_card
+    from keelwatch.training.export import check_destination, write_bundle
+    from keelwatch.training.takes import load_takes
+
+    settings = load_pipeline(pipeline)
+    name = choose_monitor(settings, monitor)
+    recipe = training.Recipe(settings, name, arch or "default", seed, epochs)
+    check_destination(output)
+    preface = about.read_text(errors="replace") if about else ""
+    options = {"--arch": arch, "--epochs": epochs, "--monitor": monitor, "--about": about}
+    words = ["keelwatch", "train", Path(pipeline).name, "DATA", "-o", output.name, "--seed", seed]
+    words += [word for pair in options.items() if pair[1] is not None for word in pair]
+    with progress_bar("Training") as progress:
+        takes = load_takes(data, settings)
+        trained = training.train(recipe, takes, progress)
+        card = write_card(output.name, recipe, takes, trained, shlex.join(map(str, words)), preface)
+        write_bundle(output, trained.spec, trained.network, card)
+
+    labels, assurance, own = trained.spec.labels, trained.assurance, settings.monitors[name]
+    if json:
+        vouched = {"vouched_false_alarms_per_hour": assurance and round(assurance.rate, 2)}
+        report = {"bundle": str(output), "arch": recipe.arch, "labels": labels} | vouched
+        typer.echo(msgspec.json.encode(report))
+        return
+    typer.echo(printable(f"Wrote {output}: {', '.join(labels)}, from {len(takes)} recordings."))
+    if assurance:
+        typer.echo(vouch(assurance, own.false_alarms_per_hour))
+    in_place = own.model is not None and Path(own.model).resolve() == output.resolve()
+    command = ["keelwatch", "run", pipeline, *(() if in_place else ("--model", str(output)))]
+    typer.echo(f"Next: {shlex.join(command)}")

@@ -1,0 +1,168 @@
+"""Replays takes with each failure injected into each channel, and tabulates what happened."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from keelwatch.config.model import ModelSpec
+from keelwatch.config.pipeline import Pipeline
+from keelwatch.inference.backends import Scorer
+from keelwatch.messages import CANNOT_ASSESS, SECOND, Floats, is_healthy
+from keelwatch.training.failures import DISTURBANCES, SENSOR_FAILURES, Failure, Scene
+from keelwatch.training.outcomes import Outcome, run_take, share
+from keelwatch.training.takes import Take
+
+PROMPTLY: Final = 3.0
+"""Seconds within which a failed channel should be named, or one window if that is longer."""
+
+
+class Case(NamedTuple):
+    failure: str
+    channels: tuple[str, ...]
+    """Empty for a disturbance of all measured channels."""
+    onset: float
+    """As a share of each recording."""
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """Each figure is a share of the recordings."""
+
+    failure: str
+    channels: tuple[str, ...]
+    onset: str
+    accuracy: float
+    """Of the last verdict. `cannot_assess` is right only where the failed sensor is what tells
+    the recording's class from another, by the pipeline's `sensor_faults`."""
+    cannot_assess: float
+    named: float | None
+    """A sensor alarm named a failed channel promptly."""
+    blamed_other: float
+    """A sensor alarm named a channel of some other sensor."""
+    false_fault: float | None
+    """Of the healthy recordings, those that raised a fault or `unknown` alarm."""
+
+
+class _Result(NamedTuple):
+    right: bool
+    blind: bool
+    named: bool
+    blamed_other: bool
+    false_fault: bool | None
+
+
+class Stress:
+    def __init__(self, pipeline: Pipeline, monitor: str, seed: int) -> None:
+        self._pipeline, self._monitor = pipeline, monitor
+        self._rng = np.random.default_rng(seed)
+        self._results: dict[Case, list[_Result]] = defaultdict(list)
+
+    def cases(self, spec: ModelSpec) -> Iterator[Case]:
+        """Each measured channel alone, and the channels of each shared sensor together."""
+        sensors = defaultdict(list)
+        for name in _measured(spec):
+            sensors[self._pipeline.channels[name].sensor].append(name)
+        targets: list[tuple[str, ...]] = [(name,) for name in _measured(spec)]
+        targets += [tuple(names) for sensor, names in sensors.items() if sensor and len(names) > 1]
+        yield Case("none", (), 0.0)
+        for failure in SENSOR_FAILURES:
+            yield from (Case(failure, each, onset) for each in targets for onset in (0.0, 0.5))
+        yield from (Case(name, (), 0.0) for name in DISTURBANCES)
+
+    def run(
+        self,
+        scorer: Scorer,
+        takes: Sequence[Take],
+        cases: Sequence[Case],
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        power = _noise_amplitude(scorer.spec, takes)
+        for done, case in enumerate(cases):
+            for take in takes:
+                broken = self._inject(take, case, scorer.spec, power)
+                outcome = run_take(self._pipeline, self._monitor, scorer, broken)
+                self._results[case].append(self._judge(outcome, case, scorer.spec))
+            progress(done / len(cases))
+
+    def rows(self) -> list[Row]:
+        rows = []
+        for case, results in self._results.items():
+            healthy = [each.false_fault for each in results if each.false_fault is not None]
+            row = Row(
+                failure=case.failure,
+                channels=case.channels,
+                onset="middle" if case.onset else "start",
+                accuracy=share(each.right for each in results),
+                cannot_assess=share(each.blind for each in results),
+                named=share(each.named for each in results) if case.channels else None,
+                blamed_other=share(each.blamed_other for each in results),
+                false_fault=share(healthy) if healthy else None,
+            )
+            rows.append(row)
+        return rows
+
+    def _inject(self, take: Take, case: Case, spec: ModelSpec, power: dict[str, float]) -> Take:
+        failure: Failure | None = (SENSOR_FAILURES | DISTURBANCES).get(case.failure)
+        if failure is None:
+            return take
+        onset = take.start + case.onset * (take.end - take.start)
+        inputs = {each.name: each for each in spec.inputs}
+        first: dict[str, float] = {}
+        seed, blocks = int(self._rng.integers(1 << 32)), []
+        for block in take.blocks:
+            names = [name for name in case.channels or _measured(spec) if name in block.channels]
+            part = np.ix_(block.times >= onset, [block.channels.index(name) for name in names])
+            values = block.values.astype(np.float64)
+            if values[part].size:
+                first = dict(zip(names, values[part][0], strict=True)) | first
+                scene = Scene(
+                    seconds=(block.times[part[0]] - onset) / SECOND,
+                    length=max((take.end - onset) / SECOND, 1e-9),
+                    first=np.array([first[name] for name in names]),
+                    mean=np.array([inputs[name].center or 0 for name in names]),
+                    scale=np.array([inputs[name].scale for name in names]),
+                    power=np.array([power[name] for name in names]),
+                    rng=np.random.default_rng(seed),  # So gaps are the same in every block.
+                )
+                values[part] = failure(values[part], scene)
+            blocks.append(replace(block, values=values))
+        return replace(take, blocks=tuple(blocks))
+
+    def _judge(self, outcome: Outcome, case: Case, spec: ModelSpec) -> _Result:
+        declared = self._pipeline.channels
+        sensors = {declared[name].sensor or name for name in case.channels}
+        struck = {name for name, each in declared.items() if (each.sensor or name) in sensors}
+        failures = self._pipeline.monitors[self._monitor].sensor_faults
+        hidden = [label for label, channel in failures.items() if channel in struck]
+        excused = bool(hidden) and (outcome.label in hidden or is_healthy(outcome.label))
+        blind = outcome.last == CANNOT_ASSESS
+        onset = case.onset * outcome.seconds
+        deadline = onset + max(PROMPTLY, spec.window / spec.rate)
+        alarms = [alarm for alarm in outcome.sensor_alarms if alarm.elapsed >= onset]
+        return _Result(
+            right=outcome.last == outcome.expected or (blind and excused),
+            blind=blind,
+            named=any(a.channel in case.channels and a.elapsed <= deadline for a in alarms),
+            blamed_other=any(alarm.channel not in struck for alarm in alarms),
+            false_fault=bool(outcome.machine_alarms) if is_healthy(outcome.label) else None,
+        )
+
+
+def _measured(spec: ModelSpec) -> list[str]:
+    return [each.name for each in spec.inputs if each.kind != "command"]
+
+
+def _noise_amplitude(spec: ModelSpec, takes: Sequence[Take]) -> dict[str, float]:
+    """The paper adds noise after min-max scaling, at a share of the mean square of all channels."""
+    columns: dict[str, list[Floats]] = defaultdict(list)
+    for block in (block for take in takes for block in take.blocks):
+        for name, column in zip(block.channels, block.values.T, strict=True):
+            columns[name].append(column[np.isfinite(column)])
+    values = [np.concatenate(columns[name]) for name in spec.channels]
+    spans = [float(np.ptp(each)) if len(each) else 0.0 for each in values]
+    squares = [np.mean((v - v.min()) ** 2) / s**2 for v, s in zip(values, spans, strict=True) if s]
+    level = float(np.sqrt(np.mean(squares))) if squares else 0.0
+    return {name: level * span for name, span in zip(spec.channels, spans, strict=True)}

@@ -1,0 +1,80 @@
+"""Labelled recordings, held in memory because training goes over them many times."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Final
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from keelwatch.config.pipeline import Pipeline
+from keelwatch.errors import KeelwatchError
+from keelwatch.messages import SECOND, Block, is_healthy
+from keelwatch.training.dataset import list_recordings
+
+MAX_VALUES: Final = 500_000_000
+
+
+class Take(Struct, frozen=True):
+    """One recording, or a stretch of one."""
+
+    name: str
+    label: str
+    group: str
+    """Takes of one group always fall on the same side of a split."""
+    blocks: tuple[Block, ...]
+    origin: str = ""
+    """Identifies the file that it came from."""
+
+    @property
+    def start(self) -> int:
+        return int(self.blocks[0].times[0])
+
+    @property
+    def end(self) -> int:
+        return max(int(block.times[-1]) for block in self.blocks)
+
+    @property
+    def seconds(self) -> float:
+        return (self.end - self.start) / SECOND
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for two copies of a recording, whatever they are called."""
+        digest = hashlib.sha256()
+        for block in self.blocks:
+            digest.update(block.values.tobytes())
+        return digest.hexdigest()[:16]
+
+    def between(self, start: float, end: float) -> Take | None:
+        """The samples from `start` up to `end`, on the take's own clock, if there are any."""
+        cuts = (slice(*block.times.searchsorted((start, end))) for block in self.blocks)
+        blocks = tuple(
+            replace(block, times=block.times[cut], values=block.values[cut])
+            for block, cut in zip(self.blocks, cuts, strict=True)
+            if cut.stop > cut.start
+        )
+        return replace(self, blocks=blocks) if blocks else None
+
+
+def load_takes(data: Path, pipeline: Pipeline) -> list[Take]:
+    takes, values = [], 0
+    for recording in list_recordings(data):
+        blocks = []
+        for block in recording.blocks(pipeline):
+            blocks.append(block)
+            if (values := values + block.values.size) > MAX_VALUES:
+                raise KeelwatchError(f"{data}: more than {MAX_VALUES:,} values; use fewer logs")
+        name = str(recording.path)
+        if not blocks:
+            raise KeelwatchError(f"{name}: no samples between its `start` and `end`")
+        with recording.path.open("rb") as file:
+            origin = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        takes.append(Take(name, recording.label, recording.group or name, tuple(blocks), origin))
+    return takes
+
+
+def labels_of(takes: Iterable[Take]) -> tuple[str, ...]:
+    """The healthy class first, then the faults by name."""
+    return tuple(sorted({take.label for take in takes}, key=lambda it: (not is_healthy(it), it)))

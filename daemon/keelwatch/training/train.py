@@ -1,0 +1,78 @@
+"""From takes to a trained model: limits, relations, the network, then its calibration."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+from torch import nn
+
+from keelwatch.config.model import ModelInput, ModelSpec
+from keelwatch.config.pipeline import Pipeline
+from keelwatch.errors import KeelwatchError
+from keelwatch.messages import is_healthy
+from keelwatch.stages.plan import Plan
+from keelwatch.training.architectures import fitter
+from keelwatch.training.calibrate import Assurance, calibrate
+from keelwatch.training.examples import cut_examples
+from keelwatch.training.limits import learn_inputs
+from keelwatch.training.relations import learn_relations
+from keelwatch.training.takes import Take, labels_of
+
+
+@dataclass(frozen=True)
+class Recipe:
+    pipeline: Pipeline
+    monitor: str
+    arch: str = "default"
+    seed: int = 0
+    epochs: int | None = None
+
+    def plan(self, spec: ModelSpec | None = None) -> Plan:
+        return Plan(self.pipeline, self.monitor, spec)
+
+
+@dataclass(frozen=True)
+class Trained:
+    spec: ModelSpec
+    network: nn.Module
+    windows: int
+    assurance: Assurance | None
+
+
+def train(
+    recipe: Recipe, takes: Sequence[Take], progress: Callable[[float], None] = lambda _: None
+) -> Trained:
+    fit = fitter(recipe.arch)
+    spec = _blank_spec(recipe, takes)
+    spec = learn_inputs(recipe.plan(spec), takes)
+    # The windows are cut before there are relations, which could only mask good training data.
+    plan = recipe.plan(spec)
+    examples = cut_examples(plan, takes)
+    spec = replace(spec, relations=learn_relations(plan, takes, recipe.seed))
+    network = fit(examples, seed=recipe.seed, epochs=recipe.epochs, progress=progress)
+    spec = replace(spec, options=getattr(network, "options", {}))
+    assurance = None
+    if (held_out := getattr(network, "held_out", None)) is not None:
+        spec, assurance = calibrate(recipe.plan(spec), examples, held_out)
+    return Trained(spec, network, len(examples.labels), assurance)
+
+
+def _blank_spec(recipe: Recipe, takes: Sequence[Take]) -> ModelSpec:
+    plan, labels = recipe.plan(), labels_of(takes)
+    if len(labels) == 1 and not is_healthy(labels[0]):
+        raise KeelwatchError(f"every log is labelled `{labels[0]}`; add healthy ones as `normal`")
+    if len(labels) == 1 and recipe.arch != "default":
+        raise KeelwatchError(f"`{recipe.arch}` needs faults to learn from; use the default --arch")
+    if clash := set(labels) & set(plan.settings.rules):
+        raise KeelwatchError(f"`{clash.pop()}` names both a class and a rule; rename the rule")
+    named = zip(plan.channels[: plan.inputs], plan.declared, strict=False)
+    marks = {mark for take in takes for mark in (take.origin, take.fingerprint) if mark}
+    return ModelSpec(
+        arch=recipe.arch,
+        rate=plan.rate,
+        window=plan.window,
+        hop=plan.hop,
+        inputs=tuple(ModelInput(name, each.kind, each.unit) for name, each in named),
+        labels=labels,
+        trained_on=tuple(sorted(marks)),
+    )

@@ -1,0 +1,1 @@
+from tests.service.conftest import pipeline, state  # noqa: F401
