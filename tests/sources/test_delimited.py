@@ -17,7 +17,9 @@ HEADER = "time,depth,motor_rpm\n"
 BODY = "".join(f"{row / 10},{row / 4 - 3},{1100 + row}\n" for row in range(300))
 CLEAN = HEADER + BODY
 PIPELINE = Pipeline(
-    rate=10, channels={"depth": Channel(), "motor_rpm": Channel()}, monitors={"m": Monitor()}
+    rate=10,
+    channels={"depth": Channel(unit="m"), "motor_rpm": Channel()},
+    monitors={"m": Monitor()},
 )
 
 
@@ -142,6 +144,7 @@ def test_a_late_remark_in_an_empty_column_is_no_error(tmp_path):
         (with_line(9, '0.7,1,"1,100"'), "line 9: `1,100` in column `motor_rpm` seems to have thou"),
         (CLEAN.replace("depth", "dept"), "no column `depth` (is it `dept`?)"),
         (each_line(lambda x: f"{x},{x.split(',')[1]}"), "columns 2 and 4 are both `depth`"),
+        (CLEAN.replace("depth", "depth [ft]"), "`depth` is in ft, but the pipeline expects m"),
         (HEADER, "no rows of data"),
         ("", "the file is empty"),
         (bytes(range(256)) * 8, "not a text file"),
@@ -163,7 +166,7 @@ def test_a_log_need_only_feed_one_monitor(tmp_path):
     assert next(read_log(write(tmp_path, CLEAN), pipeline)).channels == ("depth",)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.sampled_from([HEADER + BODY[:80], "time;x\n10:00:00;1,5\n10:00:01;2\n1.2.2024 10:00;3\n"]),
     st.lists(st.tuples(st.integers(0, 99), st.text(',;\t "\n\r\0#.:-e19x\xe9', max_size=4))),

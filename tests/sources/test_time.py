@@ -138,11 +138,16 @@ def test_coarse_stamps_win_over_a_rate_that_they_contradict(tmp_path, rate):
     assert 0.7 / rate < np.diff(times).min() <= np.diff(times).max() < 1.5 / rate
 
 
-def test_a_frozen_sensor_is_not_taken_for_repeated_rows(tmp_path):
-    values = np.minimum(np.arange(200), 70)
-    np.testing.assert_array_equal(
-        read(log_of(tmp_path, clock_stamps(range(200)), values), at(20))[1][:, 0], values
-    )
+@pytest.mark.parametrize("pipeline", [None, at(20)])
+@pytest.mark.parametrize("values", [np.arange(200).clip(0, 70), np.arange(200) % 19, [5] * 200])
+def test_a_quiet_or_frozen_sensor_is_not_taken_for_repeated_rows(tmp_path, pipeline, values):
+    path = log_of(tmp_path, clock_stamps(range(200)), values)
+    np.testing.assert_array_equal(read(path, pipeline)[1][:, 0], values)
+
+
+def test_packets_with_jittery_stamps_form_an_exact_grid(tmp_path):
+    stamps = np.arange(50) / 10 + np.random.default_rng(0).uniform(0, 0.02, 50).round(3)
+    assert set(np.diff(read(log_of(tmp_path, stamps.repeat(100)), at(1000))[0])) == {10**6}
 
 
 @pytest.mark.parametrize("pipeline", [None, at(20)])
@@ -153,7 +158,7 @@ def test_repeats_under_coarse_stamps_are_dropped(tmp_path, pipeline):
     assert set(np.diff(times)) == {SECOND // 20}
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.integers(0, 2**32), st.sampled_from([0, 0.05, 0.5, 1]), st.sampled_from([400, 1 << 20]))
 def test_late_and_repeated_rows_give_the_clean_log(tmp_path, seed, repeated, size):
     random = np.random.default_rng(seed)

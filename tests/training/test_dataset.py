@@ -91,5 +91,5 @@ def test_a_stretch_includes_its_start_but_not_its_end(tmp_path):
 
 
 def test_a_stretch_beyond_the_log_is_refused(tmp_path):
-    with pytest.raises(KeelwatchError, match="no rows from 20 s .* runs to 9 s"):
+    with pytest.raises(KeelwatchError, match=r"no rows from 20 s .* runs to 9 s"):
         list(Recording(write(tmp_path, LOG), "normal", 20).blocks(None))

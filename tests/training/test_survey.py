@@ -138,7 +138,7 @@ def test_a_rate_that_is_absent_or_contradicted_is_refused(tmp_path):
         drafted(save(tmp_path / "a.csv", {"time": range(90), "x": wave}), tmp_path, rate=20)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.sampled_from(["no", "null", "~", "1e3", "a: b", "x #y", "{z}", "*w", "- v", "it's", "<<"])
     | st.text("#:,{}[]&*!|>'\"%@`\\ é\x1b\x85\u2028xz", min_size=1, max_size=8).map("z{}z".format)

@@ -20,6 +20,13 @@ TIME_UNITS = {
     **dict.fromkeys(("d", "days"), "d"),
     "hhmmss": "hhmmss",
 }
+_UNIT_FAMILIES = [
+    set(family.lower().replace("/", "").split())
+    for family in (
+        "m cm mm ft", "m/s km/h kn", "m/s2 g", "deg rad", "deg/s rad/s rpm", "degC degF K",
+        "Pa kPa MPa mbar dbar bar psi", "V mV", "A mA",
+    )
+]  # fmt: skip
 _UNIT = f"(?P<unit>{'|'.join(TIME_UNITS)})?"
 _TIME = re.compile(
     "(?:%|unix|epoch|utc|gps|local|elapsed|rel|relative|sample|log|sys|system)?"
@@ -109,7 +116,19 @@ def find_channels(columns: Sequence[Column], pipeline: Pipeline) -> dict[str, in
     lacking = min(([name for name in need if name not in found] for need in needs), key=len)
     if lacking:
         raise missing_columns(lacking, columns, set(found.values()))
+    for name, index in found.items():
+        theirs, ours = columns[index].unit, pipeline.channels[name].unit
+        if _units_clash(theirs, ours):
+            raise KeelwatchError(f"column `{name}` is in {theirs}, but the pipeline expects {ours}")
     return found
+
+
+def _units_clash(*units: str) -> bool:
+    """Units have many spellings, so only well-known ones are taken to differ."""
+    spelt = {
+        key(unit).replace("°", "deg").replace("^", "").replace("hpa", "mbar") for unit in units
+    }
+    return len(spelt) > 1 and any(spelt <= family for family in _UNIT_FAMILIES)
 
 
 def missing_columns(names: list[str], columns: Sequence[Column], used: set[int]) -> KeelwatchError:

@@ -85,7 +85,8 @@ def _arrays(value: Any, name: str) -> Iterator[tuple[str, Floats]]:
         if array.ndim == 1:
             yield name, array
         elif array.ndim == 2 and min(array.shape) <= _MAX_MATRIX_COLUMNS:
-            for number, column in enumerate(min(array.T, array, key=len), 1):
+            columns = array if len(array) < len(array.T) else array.T
+            for number, column in enumerate(columns, 1):
                 yield f"{name}_{number}", column
 
 

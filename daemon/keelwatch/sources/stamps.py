@@ -75,7 +75,7 @@ class Clock:
             self._first = float(values[0])
             self._settle(values)
         if self.unit == "yyyymmddhhmmss":
-            digits = pc.cast(pa.array(values.astype(np.int64)), pa.string())
+            digits = pc.cast(pa.array(values.clip(0, 1e15).astype(np.int64)), pa.string())
             return self._text(pc.replace_substring_regex(digits, "(..)(..)(..)$", r" \1:\2:\3"))
         if self._perhaps_hhmmss:
             # Until a minute turns, HHMMSS and a count of seconds give the same intervals.

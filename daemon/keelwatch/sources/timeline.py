@@ -35,6 +35,7 @@ class Timeline:
         self._held: list[tuple[Times, Floats]] = []
         self._newest: int | None = None
         self._tick = 0  # The usual step between distinct stamps, once it is known.
+        self._jitter = 0
         self._coarse = False
         self._base: int | None = None
         self._previous = 0
@@ -82,15 +83,15 @@ class Timeline:
             if len(starts) == 1:
                 self._tick = max(self._tick, round(counts[0] * SECOND / self._rate))
             return
-        ticks = SECOND / self._tick
-        each = _usual_count(counts[1:-1])
-        distinct = _usual_count(np.add.reduceat(~_repeats(stamps, values), starts)[1:-1])
-        expected = self._rate / ticks
-        if distinct * 0.9 <= expected <= each * 1.1:
-            each = expected
-        else:
-            # A few equal rows are repeats. Many are the readings of a quiet sensor.
-            each = distinct if distinct >= 0.75 * each or each < 2.5 else each
+        steps = np.diff(stamps[starts])
+        ticks = estimate_rate(steps)
+        self._jitter = int(np.abs(steps[steps < 1.5 * self._tick] - self._tick).max())
+        written, distinct = counts[1:-1], np.add.reduceat(~_repeats(stamps, values), starts)[1:-1]
+        each = self._rate / ticks
+        if not 0.9 * _usual_count(distinct) <= each <= 1.1 * _usual_count(written):
+            # Repeats make the counts uneven. A quiet sensor's equal readings leave them even.
+            repeated = distinct.std() < written.std() or (written.max() == 2 > distinct.max())
+            each = _usual_count(distinct if repeated else written)
             self._rate = round_rate(each * ticks, 1 / (each * len(starts)))
         self._coarse = each > 1.1 and len(starts) < len(stamps)
 
@@ -129,7 +130,7 @@ class Timeline:
         starts, counts = _groups(stamps)
         scale = self._rate / SECOND
         room = self._tick * scale  # Everything here is in periods.
-        slack = max(2.0, 0.05 * room) + 1e-6
+        slack = max(2.0, 0.05 * room, 2 * self._jitter * scale) + 1e-6
         placed, cursor = [], self._cursor
         opens = np.round((stamps[starts] - base) * scale, 6)
         for begin, count in zip(opens.tolist(), counts.tolist(), strict=True):

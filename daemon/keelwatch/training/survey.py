@@ -2,20 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import median_low
 
 import numpy as np
 from msgspec import Struct
 
-from keelwatch.config.pipeline import MAX_CHANNELS, Channel
+from keelwatch.config.pipeline import MAX_CHANNELS, Channel, ChannelKind
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Block, is_healthy
 from keelwatch.sources.columns import key
 from keelwatch.sources.summary import Summary, open_anyhow, summarize
 from keelwatch.training.dataset import Recording
-from keelwatch.training.traits import Role, Traits
+from keelwatch.training.traits import Traits
 
 MIN_WINDOW = 4
 _MAX_NAME = 120
@@ -23,7 +23,7 @@ _REASONS = {
     "label": "they look like labels",
     "counter": "they only count",
     "constant": "they never change, so a rule watches each for a change",
-    "empty": "they are empty in some or all logs",
+    "empty": "they are empty in most logs",
     "lacking": "some logs lack them",
     "text": "they are not numbers",
     "long": f"their names are over {_MAX_NAME} characters",
@@ -67,46 +67,25 @@ class Survey(Struct, frozen=True, kw_only=True):
 def survey(recordings: Sequence[Recording], rate: float | None = None) -> Survey:
     columns = _Columns()
     summaries = [columns.read(recording, rate) for recording in recordings]
-    rates = {name: median_low(each) for name, each in columns.rates.items()}
-    roles = {name: columns.role(name, rates.get(name), recordings) for name in columns.traits}
-    inputs = [name for name, role in roles.items() if role not in _REASONS]
-    left_out: dict[str, list[str]] = {}
-    for name, role in roles.items():
-        if name not in inputs:
-            left_out.setdefault(role, []).append(name)
-    if text := list(dict.fromkeys(name for each in summaries for name in each.text_columns)):
-        left_out["text"] = text
-    _check_count(inputs, left_out)
-
-    fastest = max(rates[name] for name in inputs)
+    kinds, left_out = columns.sort(len(recordings))
+    _check_count(kinds, left_out)
+    fastest = max(map(columns.rate, kinds))
     if rate and rate > 1.25 * fastest:
         raise KeelwatchError(f"--rate is {rate:g} Hz, but the logs themselves give {fastest:g} Hz")
     rate = rate or fastest
-    sensors = columns.twins([name for name in inputs if roles[name] == "measured"])
-
-    def channel(name: str, role: str) -> Channel:
-        traits = columns.traits[name]
-        # An angle that never wraps is in no known unit, and degrees are then harmless.
-        unit = traits.angle_unit() if role == "angle" else None
-        return Channel(
-            kind=role,  # type: ignore[arg-type]
-            unit=unit if unit and (traits.unit or unit == "rad") else traits.unit,
-            rate=None if 0.9 < rates[name] / rate < 1.1 else rates[name],
-            sensor=sensors.get(name),
-        )
-
     lengths = sorted(round((each.duration or 0) * rate) + 1 for each in summaries)
-    vibration = any(roles[name] == "vibration" for name in inputs)
+    vibration = "vibration" in kinds.values()
     window, hop = choose_window(rate, lengths[len(lengths) // 10], vibration=vibration)
+    sensors = columns.twins([name for name, kind in kinds.items() if kind == "measured"])
     return Survey(
         labels=Counter(recording.label for recording in recordings),
         time=summaries[0].time,
         rate=rate,
         window=window,
         hop=hop,
-        channels={name: channel(name, roles[name]) for name in inputs},
+        channels={n: columns.channel(n, kind, rate, sensors.get(n)) for n, kind in kinds.items()},
         constants={
-            name: (channel(name, "command"), columns.traits[name].low)
+            name: (columns.channel(name, "command", rate), columns.traits[name].low)
             for name in left_out.get("constant", ())
         },
         left_out=left_out,
@@ -126,7 +105,7 @@ def choose_window(rate: float, length: int, *, vibration: bool) -> tuple[int, in
     return window, max(1, round(window / 12))
 
 
-def _check_count(inputs: list[str], left_out: dict[str, list[str]]) -> None:
+def _check_count(inputs: Collection[str], left_out: dict[str, list[str]]) -> None:
     if not inputs:
         reasons = [f"{', '.join(names[:6])}: {_REASONS[why]}" for why, names in left_out.items()]
         raise KeelwatchError(f"no column is left for a model ({'; '.join(reasons)})")
@@ -152,8 +131,9 @@ class _Columns:
 
     def __init__(self) -> None:
         self.traits: dict[str, Traits] = {}
-        self.rates: dict[str, list[float]] = {}
+        self._rates: dict[str, list[float]] = {}
         self._seen = Counter[str]()
+        self._text = Counter[str]()
         self._levels: dict[str, set[tuple[str, float | None]]] = {}
         self._alike = Counter[tuple[str, str]]()
         self._blocks = 0
@@ -168,10 +148,11 @@ class _Columns:
             self.traits.setdefault(name, Traits(name, unit))
         summary = summarize(log, self._watched(recording.crop(log.blocks()), names))
         self._seen.update(names)
+        self._text.update(log.text)
         for name, channel in zip(names, summary.channels, strict=True):
             self._levels.setdefault(name, set()).add((recording.label, channel.min))
             if channel.rate:
-                self.rates.setdefault(name, []).append(channel.rate)
+                self._rates.setdefault(name, []).append(channel.rate)
         return summary
 
     def _watched(self, blocks: Iterable[Block], names: list[str]) -> Iterator[Block]:
@@ -196,18 +177,50 @@ class _Columns:
         pairs = np.argwhere(np.triu((level > 0.98) & (noise > 0.8), 1))
         self._alike.update((min(names[a], names[b]), max(names[a], names[b])) for a, b in pairs)
 
-    def role(self, name: str, rate: float | None, recordings: Sequence[Recording]) -> Role | str:
+    def rate(self, name: str) -> float:
+        return median_low(self._rates.get(name, [0.0]))
+
+    def sort(self, logs: int) -> tuple[dict[str, ChannelKind], dict[str, list[str]]]:
+        """The kind of each column that a model should see, and the others by reason."""
+        kinds: dict[str, ChannelKind] = {}
+        left_out: dict[str, list[str]] = {}
+        for name, traits in self.traits.items():
+            if reason := self._reason_against(name, logs):
+                left_out.setdefault(reason, []).append(name)
+            else:
+                kinds[name] = traits.kind(self.rate(name))
+        if text := [name for name in self._text if name not in self.traits]:
+            left_out["text"] = text
+        return kinds, left_out
+
+    def _reason_against(self, name: str, logs: int) -> str | None:
         traits, levels = self.traits[name], self._levels[name]
-        role = traits.role(rate or 0)
         labels, values = map(set, zip(*levels, strict=True))
-        gives_away = not traits.changes and 1 < len(values) == len(labels) == len(levels)
-        if role == "label" or (gives_away and None not in values):
-            return "label"
-        if self._seen[name] < len(recordings):
-            return "lacking"
-        if not rate or len(self.rates[name]) <= len(recordings) / 2:
-            return "empty"
-        return "long" if len(name) > _MAX_NAME else role
+        # One still value for each label, whatever the column is called, gives the answer away.
+        telling = 1 < len(values) == len(labels) == len(levels) and None not in values
+        reasons = {
+            "label": traits.is_label() or (telling and not traits.changes),
+            "lacking": self._seen[name] < logs,
+            "empty": len(self._rates.get(name, ())) <= logs / 2,
+            "long": len(name) > _MAX_NAME,
+            "constant": traits.low == traits.high,
+            "counter": traits.is_counter(),
+        }
+        return next((reason for reason, holds in reasons.items() if holds), None)
+
+    def channel(
+        self, name: str, kind: ChannelKind, rate: float, sensor: str | None = None
+    ) -> Channel:
+        unit, own_rate = self.traits[name].unit, self.rate(name)
+        # An angle with no unit and no wrap gets none, and is then harmlessly taken as degrees.
+        if (
+            kind == "angle"
+            and (angle := self.traits[name].angle_unit())
+            and (unit or angle == "rad")
+        ):
+            unit = angle
+        differs = not 0.9 < own_rate / rate < 1.1
+        return Channel(kind=kind, unit=unit, rate=own_rate if differs else None, sensor=sensor)
 
     def twins(self, names: list[str]) -> dict[str, str]:
         """The sensor of each channel that shares one, named after the first of them."""

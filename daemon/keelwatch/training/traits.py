@@ -2,15 +2,12 @@
 
 import math
 import re
-from typing import Literal
 
 import numpy as np
 
 from keelwatch.config.pipeline import ChannelKind
 from keelwatch.messages import Floats
 from keelwatch.sources.columns import is_time_name, key
-
-type Role = ChannelKind | Literal["label", "counter", "constant", "empty"]
 
 VIBRATION_RATE = 200
 _LEVELS = 64
@@ -66,18 +63,13 @@ class Traits:
             self._wraps[unit] += int((sizes > 0.75 * turn).sum())
             self._leaps[unit] += int((sizes > 0.25 * turn).sum())
 
-    def role(self, rate: float) -> Role:
+    def is_label(self) -> bool:
+        return bool(_LABEL.fullmatch(key(self.name))) and len(self._levels) <= _LEVELS
+
+    def kind(self, rate: float) -> ChannelKind:
         """`rate` is the column's own."""
-        if not self._levels:
-            return "empty"
-        if _LABEL.fullmatch(key(self.name)) and len(self._levels) <= _LEVELS:
-            return "label"
-        if self.low == self.high:
-            return "constant"
         if self.angle_unit() and self._is_named_angle():
             return "angle"
-        if self._counts():
-            return "counter"
         if self._commands(rate):
             return "command"
         if rate >= VIBRATION_RATE and self._crossings * rate > 20 * self._steps:
@@ -102,7 +94,9 @@ class Traits:
             return key(self.unit) in _ANGLE_UNITS and "temp" not in key(self.name)
         return bool(_ANGLE.fullmatch(key(self.name)))
 
-    def _counts(self) -> bool:
+    def is_counter(self) -> bool:
+        if self._is_named_angle() or not self.changes:
+            return False
         named = _COUNTER.fullmatch(key(self.name)) or is_time_name(self.name)
         if named and self._rises >= 0.9 * self.changes:
             return True
