@@ -32,6 +32,7 @@ def alarms_flow(state: Path) -> list[Alarm]:
         )
     alarms = rig.alarms_in(heard)
     assert [alarm.seq for alarm in alarms] == list(range(seq + 1, seq + 1 + len(alarms)))
+    assert len({alarm.epoch for alarm in alarms}) == 1
     return alarms
 
 
@@ -63,6 +64,7 @@ def _ride_out(state: Path, epoch: str, mend: Callable[[], object]) -> Alarm:
     assert not any(alarm.durable for alarm in rig.alarms_in(alarms_flow(state), "tank/"))
     trouble = rig.wait_for(state, "system/journal")
     rig.wait_for(state, "system/recorder")
+    assert all(path.stat().st_size for path in state.glob("recordings/*.kwr"))
     mend()
     rig.until(lambda: Client(state).snapshot().durable, "the journal to recover")
     assert all(alarm.durable and alarm.epoch == epoch for alarm in rig.journal(state))

@@ -30,6 +30,7 @@ CYCLE = 4 * RATE
 """The tank is low for half of these rows and then high, which raises `tank/high` once."""
 HIGH = {"when": [{"channel": "level", "above": 5}], "clear_after": 0.25}
 TANK = {"window": 1, "hop": 0.25, "channels": ["level", "row"], "rules": {"high": HIGH}}
+TANK |= {"raise_after": 0.25, "clear_after": 0.25}
 PATIENCE = 60.0
 
 
@@ -54,11 +55,11 @@ def tank(start: int, rows: int) -> Block:
     return Block(source="", channels=("level", "row"), times=row * (SECOND // RATE), values=values)
 
 
-def play(state: Path, rows: int, *, start: int = 0, source: str = "tank") -> None:
+def play(state: Path, rows: int, *, block: int = RATE, source: str = "tank") -> None:
     """One run at full speed, until it is acknowledged."""
     with Publisher(source, state_dir=state, live=False) as publisher:
-        for first in range(start, start + rows, RATE):
-            publisher.publish(tank(first, min(RATE, start + rows - first)), wait=True)
+        for first in range(0, rows, block):
+            publisher.publish(tank(first, min(block, rows - first)), wait=True)
         assert publisher.flush(PATIENCE)
 
 

@@ -24,7 +24,7 @@ def test_a_block_is_taken_once_and_acknowledged_only_when_told_that_it_is_safe()
 def test_duplicates_are_known_across_a_restart():
     before = Intake(Conditions())
     offer(before, 0)
-    after = Intake(Conditions(), before.cursors())
+    after = Intake(Conditions(), before.cursors)
     assert [bool(offer(after, seq)) for seq in (0, 1)] == [False, True]
 
 

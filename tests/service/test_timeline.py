@@ -42,7 +42,7 @@ def test_adapters_on_one_clock_stay_aligned_however_late_one_starts_or_restarts(
     timeline = Timeline()
     place(timeline, [10], now=500, clock="boot", sent=10)
     assert place(timeline, [20], now=900.3, source="b", clock="boot", sent=410)[0] == [510]
-    assert place(timeline, [600], now=1090.4, run="2", clock="boot", sent=600)[0] == [1090]
+    assert place(timeline, [600], now=1090.01, run="2", clock="boot", sent=600)[0] == [1090]
 
 
 def test_a_backlog_from_another_computer_is_placed_when_it_was_sampled():

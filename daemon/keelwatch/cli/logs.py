@@ -2,6 +2,7 @@
 
 import logging
 import os
+import select
 import sys
 
 from keelwatch.cli.events import printable
@@ -30,6 +31,8 @@ class _Formatter(logging.Formatter):
 def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
+    # A line is dropped rather than let a stalled reader of the log stall the alarms.
+    handler.addFilter(lambda _: bool(select.select([], [sys.stderr], [], 0)[1]))
     logger = logging.getLogger("keelwatch")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -23,6 +23,7 @@ def reloaded(old: Engine, pipeline: Pipeline, models: Mapping[str, ModelSpec]) -
         name: state.monitors[name] if _terms(old, name) == _terms(fresh, name) else memory
         for name, memory in fresh.state.monitors.items()
     }
+    state.silence.started = None  # A new monitor has the same grace as at the start.
     return Engine(pipeline, models, state=state)
 
 

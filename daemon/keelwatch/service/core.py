@@ -32,7 +32,7 @@ class Core:
         self.setup = setup
         self.conditions = Conditions()
         self.journal = Journal(state, unsaved=sockets.folder / "unsaved", boot=boot_id())
-        self.intake = Intake(self.conditions, self.journal.state.get("cursors"))
+        self.intake = Intake(self.conditions, self._saved("cursors", dict[tuple[str, str], int]))
         self.recorder = Recorder(state / FOLDER, setup.pipeline.service.recording)
         self.scoring = Scoring(setup)
         self._sockets = sockets
@@ -116,14 +116,18 @@ class Core:
         return alarms
 
     def _state(self, alarms: bool) -> dict[str, bytes]:
-        state = {"cursors": self.intake.cursors()}
+        state = {"cursors": msgspec.msgpack.encode(self.intake.cursors)}
         return state | ({"lifecycle": msgspec.msgpack.encode(self.alarms)} if alarms else {})
 
-    def _start_engine(self) -> None:
+    def _saved[T](self, name: str, kind: type[T]) -> T:
         try:
-            state = msgspec.msgpack.decode(self.journal.state["lifecycle"], type=LifecycleState)
-        except KeyError, msgspec.DecodeError:
-            state = LifecycleState()
+            return msgspec.msgpack.decode(self.journal.state.get(name, b"\x80"), type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            self.journal.loss = f"the journal's `{name}` cannot be read ({error})"
+            return kind()
+
+    def _start_engine(self) -> None:
+        state = self._saved("lifecycle", LifecycleState)
         state.seq, state.time = self.journal.latest, None
         self.engine = Engine(self.setup.pipeline, self.setup.models, state)
         self.conditions.resume(self.engine.lifecycle.active())

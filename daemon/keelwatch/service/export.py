@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import SECOND, Alarm, Block
 from keelwatch.service.playback import as_log, play
+from keelwatch.stages.lifecycle import Moment
 
 MAX_CELLS: Final = 100_000_000
 
@@ -23,8 +24,8 @@ def episode(recording: Path, seq: int) -> tuple[float, float]:
     """When an alarm's episode began and ended, in seconds of the recording's samples."""
     now, began, wanted = 0.0, dict[str, float](), None
     for item in as_log(play(recording)):
-        if isinstance(item, Block):
-            now = int(item.times.max()) / SECOND
+        if isinstance(item, Moment):
+            now = item.time / SECOND
         elif isinstance(item, Alarm):
             start = began.setdefault(item.id, now)
             wanted = item.id if item.seq == seq else wanted

@@ -41,15 +41,19 @@ class _Source:
 class Intake:
     """It has no socket: frames come in as bytes, and answers wait in `replies`."""
 
-    def __init__(self, conditions: Conditions, cursors: bytes | None = None) -> None:
+    def __init__(
+        self, conditions: Conditions, cursors: dict[tuple[str, str], int] | None = None
+    ) -> None:
         self.replies: list[tuple[bytes, Ack]] = []
-        self.urgent = False
+        self.urged: int | None = None
+        """Since when an adapter has been waiting for its acknowledgement."""
         self.bad_frames = 0
         self.last_bad_frame = ""
         self._conditions = conditions
         self._timeline = Timeline()
         self._sources: dict[str, _Source] = {}
-        self._next = msgspec.msgpack.decode(cursors or b"\x80", type=dict[tuple[str, str], int])
+        self.cursors = dict(cursors or {})
+        """The next `seq` of each source and run. With it, a later start knows duplicates."""
         self._owed: dict[tuple[str, str], bytes] = {}
         self._asked: dict[str, tuple[bytes, int]] = {}
         self._refusals: deque[int] = deque(maxlen=BAD_FRAMES_A_MINUTE)
@@ -61,7 +65,10 @@ class Intake:
                 raise BadFrame(f"a block must be one frame of at most {MAX_FRAME} bytes")
             frame = decode_frame(parts[0])
             place = f"source {frame.source!r}, block {frame.seq}"
-            return self._admit(peer, frame, unpack(frame), now)
+            placed = self._admit(peer, frame, unpack(frame), now)
+            if frame.urgent and self.urged is None:
+                self.urged = now
+            return placed
         except BadFrame as error:
             self._refuse(f"{place}: {error}", now)
             self.replies.append((peer, Ack(error=str(error))))
@@ -71,15 +78,11 @@ class Intake:
         """A block of the service's own channels."""
         return self._timeline.place(msgspec.structs.replace(frame, sent=now), unpack(frame), now)
 
-    def cursors(self) -> bytes:
-        """What the next start needs in order to know duplicates."""
-        return msgspec.msgpack.encode(self._next)
-
     def acknowledge(self) -> None:
         """Call once everything accepted so far is on disk."""
         for key, peer in self._owed.items():
-            self.replies.append((peer, Ack(run=key[1], next=self._next[key])))
-        self._owed, self.urgent = {}, False
+            self.replies.append((peer, Ack(run=key[1], next=self.cursors[key])))
+        self._owed, self.urged = {}, None
 
     def sources(self, now: int) -> Iterator[tuple[str, SourceStatus]]:
         for name, each in self._sources.items():
@@ -94,7 +97,7 @@ class Intake:
 
     def _admit(self, peer: bytes, frame: Frame, block: Block, now: int) -> Placed | None:
         key = frame.source, frame.run
-        expected = self._next.get(key, 0)
+        expected = self.cursors.get(key, 0)
         oldest = frame.seq if frame.oldest is None else frame.oldest
         if frame.seq < expected:
             if frame.source in self._sources:
@@ -125,14 +128,16 @@ class Intake:
         source = self._sources.get(frame.source)
         if source is None and len(self._sources) >= MAX_SOURCES:
             raise BadFrame(f"there are {MAX_SOURCES} sources already, which is the limit")
-        superseded = source and source.run != frame.run and (frame.source, frame.run) in self._next
+        superseded = (
+            source and source.run != frame.run and (frame.source, frame.run) in self.cursors
+        )
         if source and superseded and now - source.heard < RIVALRY:
             raise BadFrame("a newer adapter has taken this name; give each source its own")
 
     def _source(self, frame: Frame, now: int) -> _Source:
         source = self._sources.setdefault(frame.source, _Source(frame.run, now))
         if source.run != frame.run and frame.sent is not None:
-            text = f"the adapter {frame.source} started again; what it had not sent is lost"
+            text = f"the adapter {frame.source} started again; any samples that it held are lost"
             self._conditions.report("restart", text, now, of=frame.source)
         if source.run != frame.run:
             source.run, source.metered = frame.run, None
@@ -153,13 +158,12 @@ class Intake:
 
     def _owe(self, peer: bytes, frame: Frame, following: int) -> None:
         key = frame.source, frame.run
-        self._next.pop(key, None)  # So that the runs stay in the order last heard.
-        self._next[key], self._owed[key] = following, peer
-        self.urgent |= frame.urgent
-        if len(self._next) > MAX_RUNS:
+        self.cursors.pop(key, None)  # So that the runs stay in the order last heard.
+        self.cursors[key], self._owed[key] = following, peer
+        if len(self.cursors) > MAX_RUNS:
             current = {(name, source.run) for name, source in self._sources.items()}
-            stale = next(each for each in self._next if each not in current)
-            del self._next[stale]
+            stale = next(each for each in self.cursors if each not in current)
+            del self.cursors[stale]
             self._owed.pop(stale, None)
 
     def _ask_again(self, peer: bytes, frame: Frame, wanted: int) -> None:

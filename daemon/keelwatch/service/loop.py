@@ -134,6 +134,8 @@ class Service:
         core, block = self._core, placed.block
         if placed.fresh:
             log.info("source %s began run %s", block.source, block.run)
+            for doubt in core.setup.doubts(block):
+                log.warning("source %s: %s", block.source, doubt)
             core.record(Placement(block.source, block.run, placed.offset))
         if placed.lost:
             core.record(Gap(block.source, placed.lost))
@@ -156,8 +158,8 @@ class Service:
         if now >= self._review_due:
             self._review_self(now)
         # The disk is slow, so it waits for a moment when no alarm can be held up by it.
-        waited = now - self._synced
-        if waited > 1.5 * SYNC or (quiet and (core.intake.urgent or waited > SYNC)):
+        due = min(self._synced + SYNC, core.intake.urged or math.inf)
+        if now >= (due if quiet else due + TICK):
             timers = now - self._saved > SAVE_TIMERS
             core.sync(alarms=timers)
             self._synced, self._saved = now, now if timers else self._saved

@@ -12,10 +12,11 @@ from keelwatch.config.model import ModelSpec
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.engine.engine import Engine
 from keelwatch.errors import KeelwatchError
-from keelwatch.messages import Alarm, Block, Event, Verdict
+from keelwatch.messages import Alarm, Block, Event, Verdict, nanoseconds
+from keelwatch.stages.lifecycle import Moment
 from keelwatch.storage.recording import Gap, Header, Health, Placement, Record, Segment, segments
 
-type Item = Header | Record | Event
+type Item = Header | Record | Moment | Event
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,10 @@ def recorded_blocks(path: Path) -> Iterator[Block]:
 
 
 def play(path: Path) -> Iterator[Item]:
-    """Each segment's header and records, with the events that each record brought about."""
+    """Each segment's header and records, with the events that each record brought about.
+
+    Before each alarm comes its moment, which places it among the samples.
+    """
     opened = _open(path)
     for (segment, header), following in zip_longest(opened, (each for _, each in opened[1:])):
         yield header
@@ -47,6 +51,8 @@ def play(path: Path) -> Iterator[Item]:
                 if isinstance(output, Verdict):
                     yield output
                 elif isinstance(output, Alarm) and (last is None or output.seq <= last):
+                    time = (engine.state.clock.first or 0) + nanoseconds(output.elapsed)
+                    yield Moment(time, output.elapsed, output.utc)
                     yield replace(output, epoch=header.epoch)
 
 
@@ -56,6 +62,8 @@ def as_log(items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         if isinstance(item, Header) and item.run != run:
             run, shift = item.run, None
+        if isinstance(item, Moment):
+            item = replace(item, time=latest if shift is None else min(item.time + shift, latest))
         if not isinstance(item, Block):
             yield item
             continue

@@ -59,7 +59,7 @@ class Review:
         if core.journal.trouble:
             report("journal", f"alarms cannot be saved: {core.journal.trouble}", now)
         if core.journal.loss:
-            report("journal_loss", f"{core.journal.loss}; epoch {core.journal.epoch} began", now)
+            report("journal_loss", core.journal.loss, now)
             core.journal.loss = ""
         if core.recorder.trouble:
             report("recorder", f"samples cannot be recorded: {core.recorder.trouble}", now)

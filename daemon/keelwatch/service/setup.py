@@ -1,5 +1,6 @@
 """Everything that a pipeline names, loaded and checked. A reload swaps one of these for another."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ from keelwatch.config.pipeline import Pipeline
 from keelwatch.engine.engine import Engine
 from keelwatch.inference.backends import Scorer, open_scorers
 from keelwatch.inference.bundle import Bundle
+from keelwatch.messages import Block
 from keelwatch.service.sockets import Access
 
 
@@ -47,6 +49,18 @@ class Setup:
     @property
     def devices(self) -> dict[str, str]:
         return {name: scorer.device for name, scorer in self.scorers.items()}
+
+    def doubts(self, block: Block) -> Iterator[str]:
+        """Likely mistakes in an adapter, judging by its first block."""
+        channels = self.pipeline.channels
+        named = [monitor.sources for monitor in self.pipeline.monitors.values()]
+        if not any(sources is None or block.source in sources for sources in named):
+            yield "no monitor lists it under `sources`"
+        if strangers := [name for name in block.channels if name not in channels]:
+            yield f"the pipeline has no channel {', '.join(strangers[:10])}"
+        for name, unit in zip(block.channels, block.units, strict=False):
+            if name in channels and unit and channels[name].unit not in ("", unit):
+                yield f"{name} comes in {unit}, and the pipeline expects {channels[name].unit}"
 
     def __str__(self) -> str:
         devices = ", ".join(dict.fromkeys(self.devices.values()))

@@ -52,6 +52,12 @@ class Archive:
         self._held[self.last] = _Held(0, kept=False, bundles=frozenset(bundles))
         return self.path(self.last)
 
+    def withdraw(self) -> None:
+        """Forget the newest segment, which could not be begun."""
+        del self._held[self.last]
+        self.last -= 1
+        self.path(self.last + 1).unlink(missing_ok=True)
+
     def grow(self, size: int) -> None:
         self._held[self.last].size += size
 
@@ -61,8 +67,8 @@ class Archive:
                 self._held[number].kept = True
                 self.path(number).with_suffix(KEEP).touch()
 
-    def trim(self, quota: int, floor: int) -> bool:
-        """Delete until the limits hold, and say whether the disk has its floor of free space.
+    def trim(self, quota: int, floor: int, room: int) -> bool:
+        """Delete until `room` more bytes fit the limits, and say whether the floor is free.
 
         Quiet segments go first, oldest first, then incidents. The two newest stay, as the lead-up
         to whatever comes next.
@@ -71,7 +77,7 @@ class Archive:
         candidates = sorted(list(self._held)[:-2], key=lambda number: self._held[number].kept)
         # If another program has filled the disk, giving up the incidents would gain nothing.
         hopeless = shortage > sum(self._held[number].size for number in candidates)
-        excess = self.size - quota
+        excess, shortage = self.size + room - quota, shortage + room
         for number in candidates:
             if excess <= 0 and (shortage <= 0 or (hopeless and self._held[number].kept)):
                 break
@@ -83,7 +89,7 @@ class Archive:
         for digest in self._bundles.keys() - named:
             shutil.rmtree(self._store / digest, ignore_errors=True)
             del self._bundles[digest]
-        return shortage <= 0
+        return shortage <= room
 
     def _copy(self, source: Path, digest: str) -> None:
         # A bundle that was moved since it was loaded is no reason to stop recording.

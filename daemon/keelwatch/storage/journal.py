@@ -20,6 +20,8 @@ FILE: Final = "journal.sqlite"
 MAX_ALARMS: Final = 50_000
 MAX_WAITING: Final = 5_000
 KEEP_DAMAGED: Final = 3
+BUSY_WAIT: Final = 0.05
+"""Seconds for which another program's lock may hold up an alarm."""
 
 _FAILURES: Final = (sqlite3.Error, OSError, msgspec.DecodeError, UnicodeDecodeError)
 _SCHEMA: Final = f"""
@@ -59,6 +61,8 @@ class Journal:
         self.loss = "alarms that could not be written were lost" if unsaved.exists() else ""
         """What was lost before this epoch, if anything."""
         self._unsaved, self._boot = unsaved, boot
+        self._damage = ""
+        """Why the file is yet to be set aside."""
         self._db: sqlite3.Connection | None = None
         self._waiting: deque[Alarm] = deque(maxlen=MAX_WAITING)
         self._begin_epoch()
@@ -66,7 +70,7 @@ class Journal:
             self._load()
         except _FAILURES as error:
             self.state, self.latest = {}, 0
-            self._fail(error)
+            self._fail(error, damage=True)  # What cannot be read must not be written over.
         self.append([], {"epoch": msgspec.msgpack.encode(self._epoch)})
         if self.trouble:
             self._begin_epoch()
@@ -104,7 +108,7 @@ class Journal:
         query = "SELECT alarm FROM alarms WHERE seq > ? AND seq < ? ORDER BY seq LIMIT ?"
         end = self._waiting[0].seq if self._waiting else self.latest + 1
         try:
-            if seq + 1 < end and self.path.exists():
+            if seq + 1 < end and self.path.exists() and not self._damage:
                 with closing(_reader(self.path)) as db:
                     rows = db.execute(query, (seq, end, limit))
                     alarms = [msgspec.json.decode(text, type=Alarm) for (text,) in rows]
@@ -127,10 +131,13 @@ class Journal:
             self._begin_epoch()
 
     def _write(self, changed: Mapping[str, bytes]) -> None:
+        if self._damage:
+            self.loss = f"{self._damage}; it was set aside as {self._set_aside().name}"
+            self._damage = ""
         if self._db is None or not self.path.exists():
             self._disconnect()
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, timeout=0.05, check_same_thread=False)
+            self._db = sqlite3.connect(self.path, timeout=BUSY_WAIT, check_same_thread=False)
             self._db.executescript(_SCHEMA)
             changed = self.state
         with self._db as db:
@@ -144,12 +151,11 @@ class Journal:
         with suppress(OSError):
             self._unsaved.unlink(missing_ok=True)
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: Exception, *, damage: bool = False) -> None:
         self._disconnect()
         self.trouble = f"{self.path}: {getattr(error, 'strerror', None) or error}"
-        if _is_damage(error):
-            with suppress(OSError):
-                self.loss = f"{self.trouble}; it was set aside as {self._set_aside().name}"
+        if (damage or _is_damage(error)) and not self._damage:
+            self._damage = self.trouble
             self._begin_epoch()
 
     def _set_aside(self) -> Path:
@@ -190,7 +196,7 @@ def _read(path: Path) -> tuple[dict[str, bytes], int]:
         return {}, 0
     if not path.stat().st_size:
         raise sqlite3.DatabaseError("the file is empty")
-    with closing(_reader(path)) as db:
+    with closing(_reader(path, timeout=5)) as db:
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
             raise KeelwatchError(
                 f"{path}: written by a newer Keelwatch (format {version}); "
@@ -204,11 +210,11 @@ def _read(path: Path) -> tuple[dict[str, bytes], int]:
         return dict(db.execute("SELECT name, value FROM state")), latest
 
 
-def _reader(path: Path) -> sqlite3.Connection:
+def _reader(path: Path, timeout: float = BUSY_WAIT) -> sqlite3.Connection:
     # Without a write-ahead log, the file is complete, and can be read even from a disk on which
     # SQLite could not create one.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    return sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True, timeout=0.05)
+    return sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True, timeout=timeout)
 
 
 def _is_damage(error: Exception) -> bool:

@@ -45,11 +45,15 @@ class Recorder:
         self._began, self._written = now, 0
         with self._guard():
             self._archive = archive = self._archive or Archive(self._folder)
-            # Room is made beforehand, so that the quota holds while the segment grows.
-            if not archive.trim(self._quota - self._segment_bytes, self._floor):
+            # A segment ends a little past its size, so room is made for two.
+            if not archive.trim(self._quota, self._floor, room=2 * self._segment_bytes):
                 raise OSError(f"less than {self.settings.min_free_mb:g} MB is free")
             self._file = archive.add(bundles).open("xb")
-            self._put(recording.frame(header))
+            try:
+                self._put(recording.frame(header))
+            except OSError:
+                archive.withdraw()  # Or each attempt would leave an empty file.
+                raise
             self._sync_folder()
             if archive.last <= self._keep_until:
                 archive.keep([archive.last])
@@ -58,7 +62,7 @@ class Recorder:
         if self._file is not None:
             self._buffer.append(recording.encode(record))
             self._buffered += len(self._buffer[-1])
-            if self._buffered >= BUFFER_BYTES:
+            if self._buffered >= min(BUFFER_BYTES, self._segment_bytes):
                 self.flush()
 
     def flush(self) -> None:
@@ -104,7 +108,7 @@ class Recorder:
 
     @property
     def _segment_bytes(self) -> int:
-        return min(SEGMENT_BYTES, self._quota // 16)
+        return min(SEGMENT_BYTES, self._quota // 32)
 
     def _put(self, data: bytes) -> None:
         if self._file is not None:

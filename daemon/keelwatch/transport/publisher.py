@@ -26,6 +26,8 @@ from keelwatch.transport.wire import BadFrame, encode
 
 RESEND_AFTER: Final = 2.5
 """Seconds. The service acknowledges about once a second."""
+MAX_AGE: Final = 86_400
+"""Seconds from now, beyond which a live time must be on some other clock."""
 MAX_PAYLOAD: Final = frames.MAX_FRAME // 4
 
 log = logging.getLogger(__name__)
@@ -110,6 +112,8 @@ class Publisher:
             seconds = np.atleast_1d(np.asarray(times, np.float64))
             if not (np.abs(seconds) < frames.MAX_TIME / SECOND).all():
                 raise KeelwatchError("`times` must be finite, and in seconds")
+            if self._live and abs(seconds[-1] - time.monotonic()) > MAX_AGE:
+                raise KeelwatchError("`times` must be on time.monotonic(), unless `live=False`")
             stamps = np.rint(seconds * SECOND).astype(np.int64)
         block = Block(
             source=self.source,

@@ -41,7 +41,7 @@ class Subscriber:
         remote: Remote | None = None,
         patience: float = 3 * HEARTBEAT_PERIOD,
     ) -> None:
-        self._client = Client(state_dir, remote=remote, timeout=HEARTBEAT_PERIOD)
+        self._client = Client(state_dir, remote=remote, timeout=patience)
         names: list[SocketName] = ["alarms", "verdicts"] if verdicts else ["alarms"]
         self._socket = self._client.endpoint.connect(zmq.SUB, *names)
         self._socket.subscribe(b"")

@@ -22,7 +22,9 @@ def export(
     before: Annotated[
         float, Option(min=0, metavar="S", help="With --alarm: seconds of lead-up to include.")
     ] = 5.0,
-    start: Annotated[float, Option(metavar="S", help="Seconds from the first sample.")] = 0.0,
+    start: Annotated[
+        float, Option(metavar="S", help="Seconds from the first sample.", show_default="the start")
+    ] = -math.inf,
     end: Annotated[float, Option(metavar="S", show_default="the end")] = math.inf,
     source: Annotated[str | None, Option(metavar="NAME", help="Only this source.")] = None,
 ) -> None:
