@@ -138,7 +138,8 @@ class Clock:
         which = _array(dates.indices)
         days = [self._day(each) for each in dates.dictionary.to_pylist()]
         self._require(np.array([d is not None for d in days])[which], text, "has no valid date")
-        return times + np.array(days, np.int64)[which] * DAY
+        times += np.array(days, np.int64)[which] * DAY
+        return times
 
     def _day(self, text: str) -> int | None:
         """Days since 1970. Where 03/04 could be March or April, only intervals are right."""
