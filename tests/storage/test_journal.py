@@ -19,7 +19,7 @@ def alarm(seq):
 
 
 def opened(folder, boot="first"):
-    return Journal(folder, unsaved=folder / "unsaved", boot=boot)
+    return Journal(folder, runtime=folder, boot=boot)
 
 
 def seqs(journal, after=0, limit=100):
@@ -75,7 +75,15 @@ def test_a_number_published_but_never_saved_is_not_used_again_in_its_epoch(journ
     blocker.rollback()
     with closing(opened(journal.path.parent)) as after_a_crash:
         assert after_a_crash.epoch != journal.epoch
-        assert "lost" in after_a_crash.loss
+        assert "alarms 4 to 4 were lost" in after_a_crash.loss
+
+
+def test_the_loss_of_the_write_ahead_log_is_noticed(tmp_path, journal):
+    (copy := tmp_path / "copy").mkdir()
+    for name in (FILE, "seq.3"):
+        shutil.copy(tmp_path / name, copy)
+    with closing(opened(copy)) as without_its_log:
+        assert "alarms 1 to 3 were lost" in without_its_log.loss
 
 
 @pytest.mark.parametrize("keep", [0, 50, 5000])

@@ -31,7 +31,7 @@ class Core:
     def __init__(self, setup: Setup, state: Path, sockets: Sockets) -> None:
         self.setup = setup
         self.conditions = Conditions()
-        self.journal = Journal(state, unsaved=sockets.folder / "unsaved", boot=boot_id())
+        self.journal = Journal(state, runtime=sockets.folder, boot=boot_id())
         self.intake = Intake(self.conditions, self._saved("cursors", dict[tuple[str, str], int]))
         self.recorder = Recorder(state / FOLDER, setup.pipeline.service.recording)
         self.scoring = Scoring(setup)

@@ -45,22 +45,38 @@ class _Epoch(msgspec.Struct, frozen=True):
     """The boot during which the journal is open, or empty after an orderly close."""
 
 
+class _Tally:
+    """The latest `seq` published, as the name of an empty file, which even a full disk takes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.seq = max((int(path.suffix[1:]) for path in folder.glob("seq.[0-9]*")), default=0)
+
+    def set(self, seq: int) -> None:
+        if seq != self.seq:
+            with suppress(OSError):
+                if seq:
+                    (self._folder / f"seq.{seq}").touch(0o660)
+                (self._folder / f"seq.{self.seq}").unlink(missing_ok=True)
+                self.seq = seq
+
+
 class Journal:
     """Never raises once it is open: what cannot be written waits in memory, and `trouble` says why.
 
     An epoch and a `seq` name one alarm for ever. So a new epoch begins whenever alarms may have
-    been published that the journal does not hold: after damage, after a power cut, and after a
-    crash while the file `unsaved`, which is kept off the journal's disk, shows that some waited.
+    been published that the journal does not hold: after damage, after a power cut, and when a
+    tally in `runtime`, a folder off the journal's disk, has counted further than the journal.
     """
 
-    def __init__(self, folder: Path, *, unsaved: Path, boot: str) -> None:
+    def __init__(self, folder: Path, *, runtime: Path, boot: str) -> None:
         self.path = folder / FILE
         self.state: dict[str, bytes] = {}
         self.latest = 0
         self.trouble = ""
-        self.loss = "alarms that could not be written were lost" if unsaved.exists() else ""
+        self.loss = ""
         """What was lost before this epoch, if anything."""
-        self._unsaved, self._boot = unsaved, boot
+        self._tally, self._boot = _Tally(runtime), boot
         self._damage = ""
         """Why the file is yet to be set aside."""
         self._db: sqlite3.Connection | None = None
@@ -94,10 +110,8 @@ class Journal:
             self._write(changed)
         except _FAILURES as error:
             self._fail(error)
-            if self._waiting:
-                with suppress(OSError):
-                    self._unsaved.touch()
-            return [replace(alarm, durable=False) for alarm in stamped]
+            stamped = [replace(alarm, durable=False) for alarm in stamped]
+        self._tally.set(self.latest)
         return stamped
 
     def holds(self, seq: int) -> bool:
@@ -119,12 +133,16 @@ class Journal:
 
     def close(self) -> None:
         self.append([], {"epoch": msgspec.msgpack.encode(replace(self._epoch, boot=""))})
+        if not self._waiting:
+            self._tally.set(0)
         self._disconnect()
 
     def _load(self) -> None:
         self.state, self.latest = _read(self.path)
         epoch = msgspec.msgpack.decode(self.state.get("epoch", b"\xc0"), type=_Epoch | None)
         self.latest = max(self.latest, epoch.start - 1 if epoch else 0)
+        if self._tally.seq > self.latest and self.path.exists():
+            self.loss = f"alarms {self.latest + 1} to {self._tally.seq} were lost from {self.path}"
         if epoch and epoch.boot in ("", self._boot) and not self.loss:
             self._epoch = replace(epoch, boot=self._boot)
         else:
@@ -148,8 +166,6 @@ class Journal:
                 db.execute("DELETE FROM alarms WHERE seq <= ?", (self.latest - MAX_ALARMS,))
         self._waiting.clear()
         self.trouble = ""
-        with suppress(OSError):
-            self._unsaved.unlink(missing_ok=True)
 
     def _fail(self, error: Exception, *, damage: bool = False) -> None:
         self._disconnect()
