@@ -61,7 +61,7 @@ class CudaRunner:
             # Rows beyond `count` keep older windows. Rows are independent, so they do no harm.
             count = len(values)
             self._values[:count], self._trusted[:count] = values, trusted
-            with self._stream:
+            with torch.cuda.stream(self._stream):
                 self._graphs[min(1 << (count - 1).bit_length(), self.max_batch)].replay()
             self._stream.synchronize()
             return self._scores[:count].copy()
@@ -78,10 +78,13 @@ class CudaRunner:
 
         graph = torch.cuda.CUDAGraph()
         # TF32 keeps only three digits, too few to give the same verdicts as the CPU.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), self._stream:
+        with (
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+            torch.cuda.stream(self._stream),
+        ):
             step()  # Libraries set themselves up on first use, which a graph cannot record.
             self._stream.synchronize()
-            with torch.cuda.graph(graph, self._pool, self._stream):
+            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                 step()
         return graph
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from keelwatch.training.examples import Examples
 
 FITTERS = {
-    "default": "keelwatch.training.default_fit:fit",
+    "default": "keelwatch.training.default.fit:fit",
     "ae-drsn": "keelwatch.training.abhfa:fit",
 }
 
