@@ -9,6 +9,7 @@ import tempfile
 import time
 
 import torch
+from msgspec import convert
 
 from benchmarks.networks import cases, eager, median_seconds, windows
 from keelwatch.config.model import ModelInput, ModelSpec
@@ -19,12 +20,13 @@ from keelwatch.training.export import write_bundle
 
 
 def deployed(arch: str, shape: Shape, network: torch.nn.Module) -> Scorer:
+    inputs = [{"name": f"c{i}", "kind": kind} for i, kind in enumerate(shape.kinds)]
     spec = ModelSpec(
         arch=arch,
         rate=20.0,
         window=shape.rows,
         hop=5,
-        inputs=tuple(ModelInput(name=f"c{i}", kind=kind) for i, kind in enumerate(shape.kinds)),
+        inputs=convert(inputs, tuple[ModelInput, ...]),
         labels=tuple(f"class{i}" for i in range(shape.classes)),
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -39,7 +39,7 @@ class CudaRunner:
         self.device = f"cuda ({torch.cuda.get_device_name()})"
         self.max_batch = batch_limit(shape.channels, shape.rows, _GPU_BUDGET)
         self._network = for_inference(network).cuda()
-        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream()
         self._lock = threading.Lock()
         self._pinned = [
             torch.zeros(self.max_batch, *size, pin_memory=True)
