@@ -1,0 +1,73 @@
+"""The default model: fixed features, a linear discriminant beside a small ensemble, and novelty."""
+
+import torch
+from torch import Tensor, nn
+
+from keelwatch.networks.base import Network, Shape
+from keelwatch.networks.features import Features
+from keelwatch.networks.novelty import Novelty
+
+CLIP = 4.0
+"""In standard deviations. One wild feature must not outvote the rest."""
+
+
+class Discriminant(nn.Module):
+    """A linear discriminant for all channels, and one for the loss of each sensor.
+
+    It has none for the loss of two, and then abstains.
+    """
+
+    masks: Tensor
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, channels: int, size: int, classes: int, heads: int) -> None:
+        super().__init__()
+        self.register_buffer("masks", torch.ones(heads, channels))
+        self.register_buffer("weight", torch.zeros(channels * size, heads * classes))
+        self.register_buffer("bias", torch.zeros(heads * classes))
+
+    def forward(self, features: Tensor, trusted: Tensor) -> Tensor:
+        mismatch = (trusted[:, None] - self.masks).abs().sum(-1, keepdim=True)
+        logits = torch.addmm(self.bias, features.flatten(1), self.weight)
+        chosen: Tensor = logits.unflatten(1, (len(self.masks), -1)) * (1 - mismatch).relu()
+        return chosen.sum(1)
+
+
+class DefaultNetwork(Network):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, shape: Shape, *, hidden: int = 320, heads: int = 1) -> None:
+        super().__init__(shape, hidden=hidden, heads=heads)
+        self.features = Features(shape.rows)
+        channels, size = shape.channels, self.features.size
+        self.register_buffer("mean", torch.zeros(channels, size))
+        self.register_buffer("deviation", torch.ones(channels, size))
+        self.novelty = Novelty(channels, size, shape.classes)
+        if shape.classes > 1:
+            self.discriminant = Discriminant(channels, size, shape.classes, heads)
+            # The members of the ensemble lie side by side in one wide layer.
+            self.hidden = nn.Linear(channels * (size + 1), hidden)
+            self.output = nn.Linear(hidden, shape.classes)
+
+    def standardized(self, windows: Tensor) -> Tensor:
+        features: Tensor = (self.features(windows) - self.mean) / self.deviation
+        return features
+
+    def forward(self, windows: Tensor, trusted: Tensor) -> Tensor:
+        features = self.standardized(windows)
+        novelty, drivers = self.novelty(features, trusted)
+        if self.shape.classes == 1:
+            return torch.cat([torch.zeros_like(novelty), novelty, drivers], 1)
+        features = tamed(features, trusted)
+        logits = self.output(self.hidden(with_mask(features, trusted)).relu())
+        return torch.cat([logits + self.discriminant(features, trusted), novelty, drivers], 1)
+
+
+def tamed(features: Tensor, trusted: Tensor) -> Tensor:
+    return features.clamp(-CLIP, CLIP) * trusted[..., None]
+
+
+def with_mask(features: Tensor, trusted: Tensor) -> Tensor:
+    return torch.cat([features.flatten(-2), 1 - trusted], -1)

@@ -1,0 +1,57 @@
+"""How unlike every known class a window is, channel by channel.
+
+Each channel's features are predicted from a few earlier channels, its parents, so that a broken
+relation shows although each value alone is ordinary. A channel with a masked parent is left out.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from keelwatch.networks.features import LEVEL, NOISE, SHAPE, TREND
+
+TERMS = 4
+PARTS = 2
+
+
+def terms(features: Tensor) -> Tensor:
+    """What each channel offers its children. The square allows for drag and for power."""
+    level = features[..., LEVEL]
+    return torch.stack([level, features[..., TREND], features[..., NOISE], level * level], -1)
+
+
+class Novelty(nn.Module):
+    parents: Tensor
+    """`[parent, child]` is 1 where the one predicts the other."""
+    prediction: Tensor
+    whitening: Tensor
+    centers: Tensor
+    """Each class's mean residual, whitened."""
+    weights: Tensor
+    """For each class, channel and part: one over the largest ordinary squared distance."""
+    parts: Tensor
+
+    def __init__(self, channels: int, size: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("parents", torch.zeros(channels, channels))
+        self.register_buffer("prediction", torch.zeros(channels * TERMS, channels * size))
+        self.register_buffer("whitening", torch.eye(size).repeat(channels, 1, 1))
+        self.register_buffer("centers", torch.zeros(classes, channels, size))
+        self.register_buffer("weights", torch.ones(classes, channels, PARTS))
+        texture = (torch.arange(size) >= SHAPE).float()
+        self.register_buffer("parts", torch.stack([1 - texture, texture], 1))
+
+    def residuals(self, features: Tensor) -> Tensor:
+        return features - (terms(features).flatten(1) @ self.prediction).view_as(features)
+
+    def distances(self, features: Tensor, trusted: Tensor) -> Tensor:
+        """Squared, as `[B, classes, C, parts]`. Course and texture are apart, since a shift in
+        level would be lost among a dozen bands."""
+        white = (self.residuals(features).transpose(0, 1) @ self.whitening).transpose(0, 1)
+        usable = trusted * (1 - (1 - trusted) @ self.parents).relu()
+        away = white[:, None] - self.centers
+        return (away * away) @ self.parts * usable[:, None, :, None]
+
+    def forward(self, features: Tensor, trusted: Tensor) -> tuple[Tensor, Tensor]:
+        """The score, and each channel's distance from the first class, which is health."""
+        by_channel = (self.distances(features, trusted) * self.weights).amax(-1)
+        return by_channel.amax(-1).amin(-1, keepdim=True).sqrt(), by_channel[:, 0]

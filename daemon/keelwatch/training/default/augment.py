@@ -1,0 +1,72 @@
+"""Changes to windows that leave the machine's condition as it was."""
+
+import torch
+from torch import Tensor
+
+from keelwatch.networks.base import Shape
+
+_SPEED = 0.2  # Vibration is played up to this much faster or slower, as a logarithm.
+_OVERSAMPLE = 3
+
+
+def kind_mask(shape: Shape, *kinds: str) -> Tensor:
+    return torch.tensor([kind in kinds for kind in shape.kinds])
+
+
+def harmless(windows: Tensor, shape: Shape) -> Tensor:
+    """Lost samples for telemetry; another speed, load and background noise for vibration."""
+    windows = windows.clone()
+    if (smooth := kind_mask(shape, "measured", "angle")).any():
+        windows[:, smooth] = _refilled(windows[:, smooth])
+    if (vibration := kind_mask(shape, "vibration")).any():
+        signal = windows[:, vibration]
+        level = signal.mean(-1, keepdim=True)
+        varied = _in_noise(_at_other_speed(signal - level)) if shape.rows >= 256 else signal - level
+        windows[:, vibration] = level + (varied if shape.rows >= 256 else _refilled(varied))
+    return windows
+
+
+def miscalibrated(windows: Tensor, shape: Shape, zeros: Tensor) -> Tensor:
+    """One sensor of each window at a wrong gain, or noisy, as if no check had noticed yet."""
+    sensors = kind_mask(shape, "measured", "angle", "vibration").float()
+    if sensors.sum() < 3:
+        return windows
+    windows, rows = windows.clone(), torch.arange(len(windows))
+    chosen = torch.multinomial(sensors, len(windows), replacement=True)
+    # `evaluate --stress` halves the gain, so that size is kept out of training.
+    gains = torch.tensor([0.25, 0.35, 0.65, 0.8, 1.3, 1.7])[torch.randint(6, (len(windows), 1))]
+    signal, zero = windows[rows, chosen], zeros[chosen, None]
+    noisy = signal + torch.randn_like(signal) * 3 * torch.rand(len(windows), 1) ** 2
+    scaled = torch.rand(len(windows), 1) < 0.75
+    windows[rows, chosen] = torch.where(scaled, zero + (signal - zero) * gains, noisy)
+    return windows
+
+
+def _refilled(signal: Tensor) -> Tensor:
+    """Up to half of the samples lost, and filled in a straight line as the engine would."""
+    rows = signal.shape[-1]
+    kept = torch.rand_like(signal) >= 0.5 * torch.rand(len(signal), 1, 1)
+    kept[..., 0] = True
+    places = torch.arange(rows)
+    before = torch.where(kept, places, 0).cummax(-1).values
+    after = torch.where(kept, places, rows).flip(-1).cummin(-1).values.flip(-1)
+    after = torch.where(after == rows, before, after)
+    share = (places - before) / (after - before).clamp(min=1)
+    return torch.lerp(signal.gather(-1, before), signal.gather(-1, after), share)
+
+
+def _at_other_speed(signal: Tensor) -> Tensor:
+    rows = signal.shape[-1]
+    speed = torch.empty(len(signal), 1, 1).uniform_(-_SPEED, _SPEED).exp()
+    spectrum = torch.fft.rfft(signal)
+    spectrum *= torch.linspace(0, 1, spectrum.shape[-1]) * speed <= 1  # No aliasing.
+    fine = torch.fft.irfft(spectrum, rows * _OVERSAMPLE) * _OVERSAMPLE
+    places = (torch.arange(rows) * speed * _OVERSAMPLE).expand_as(signal)
+    low, high = (fine.gather(-1, (places.long() + step) % fine.shape[-1]) for step in (0, 1))
+    load = torch.empty_like(speed).uniform_(-0.3, 0.3).exp()
+    return torch.lerp(low, high, places.frac()) * load
+
+
+def _in_noise(signal: Tensor) -> Tensor:
+    decibels = torch.empty(len(signal), 1, 1).uniform_(-6, 20)
+    return signal + torch.randn_like(signal) * signal.std(-1, keepdim=True) * 10 ** (-decibels / 20)

@@ -1,0 +1,106 @@
+"""Fits the novelty model: each channel's parents, its prediction, and its ordinary residuals."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from keelwatch.networks.features import LEVEL, NOISE, SHAPE, TREND
+from keelwatch.networks.novelty import TERMS, Novelty, terms
+from keelwatch.training.default.discriminant import mean_by
+from keelwatch.training.default.pool import Pool
+from keelwatch.training.drift import drift_variance
+
+_MOST_PARENTS = 4
+_LEAST_GAIN = 0.15  # In the log determinant of the residual covariance.
+_TARGETS = [LEVEL, TREND, NOISE]
+
+
+def choose_parents(pool: Pool, order: list[int], overlap: int) -> Tensor:
+    """Each channel takes its parents from those before it in `order`, greedily.
+
+    The choice rests on changes from window to window. Levels would link any two that drift.
+    """
+    recorded, channels = pool.features[0], len(order)
+    whole = pool.trusted.all(1)
+    pairs = (pool.groups[overlap:] == pool.groups[:-overlap]) & whole[overlap:] & whole[:-overlap]
+    parents = torch.zeros(channels, channels)
+    if (independent := int(pairs.sum()) / overlap) < 2 * TERMS:
+        return parents
+    offered = terms(recorded)
+    changes = (offered[overlap:] - offered[:-overlap])[pairs].flatten(1).double()
+    moments = changes.T @ changes / len(changes) + 1e-4 * torch.eye(changes.shape[1])
+    price = _LEAST_GAIN + 2 * TERMS * len(_TARGETS) / independent
+
+    def unexplained(child: int, chosen: list[int]) -> float:
+        given = [parent * TERMS + term for parent in chosen for term in range(TERMS)]
+        joint = given + [child * TERMS + term for term in range(len(_TARGETS))]
+        return float(moments[joint][:, joint].logdet() - moments[given][:, given].logdet())
+
+    for place, child in enumerate(order):
+        chosen: list[int] = []
+        while len(chosen) < min(_MOST_PARENTS, place):
+            left, best = min(
+                (unexplained(child, [*chosen, p]), p) for p in order[:place] if p not in chosen
+            )
+            if unexplained(child, chosen) - left < price:
+                break
+            chosen.append(best)
+        parents[chosen, child] = 1
+    return parents
+
+
+def fit_novelty(pool: Pool, parents: Tensor, classes: int, overlap: int) -> Novelty:
+    _, _, channels, size = pool.features.shape
+    novelty = Novelty(channels, size, classes)
+    novelty.parents = parents
+    usable = pool.trusted * ((1 - pool.trusted) @ parents == 0)
+    for child in range(channels):
+        if usable[:, child].any():
+            _fit_channel(
+                novelty,
+                child,
+                pool[usable[:, child] > 0] if not usable[:, child].all() else pool,
+                overlap,
+            )
+    return novelty
+
+
+def _fit_channel(novelty: Novelty, child: int, pool: Pool, overlap: int) -> None:
+    copies, windows, _, size = pool.ordinary.shape
+    classes, labels = len(novelty.centers), pool.labels.repeat(copies)
+    chosen = novelty.parents[:, child] > 0
+    given = terms(pool.ordinary[:, :, chosen]).flatten(2).flatten(0, 1).double()
+    own = pool.ordinary[:, :, child].flatten(0, 1).double()
+
+    # Relations are fitted within each class, so that a fault moves a channel's residual.
+    x, y = (each - mean_by(each, labels, classes)[labels] for each in (given, own))
+    ridge = (1e-4 + 0.01 * overlap / windows) * len(x) * torch.eye(x.shape[1])
+    slopes = torch.linalg.solve(x.T @ x + ridge, x.T @ y)
+    rows = chosen.repeat_interleave(TERMS)
+    novelty.prediction[rows, child * size : (child + 1) * size] = slopes.float()
+
+    residuals = y - x @ slopes
+    covariance = residuals.T @ residuals / len(residuals)
+    recordings = (pool.groups * classes + pool.labels).numpy()
+    drift = torch.as_tensor(drift_variance(residuals[:windows].numpy(), recordings, overlap))
+    shrinkage = min(size * overlap / windows, 1.0) + 0.01
+    covariance += (shrinkage * covariance.diag() + drift + 1e-4).diag()
+    parts = (covariance[part, part] for part in (slice(SHAPE), slice(SHAPE, None)))
+    whitening = torch.block_diag(*(torch.linalg.cholesky(each).inverse().T for each in parts))
+    novelty.whitening[child] = whitening
+    novelty.centers[:, child] = mean_by(own - given @ slopes, labels, classes) @ whitening
+
+
+def weigh(novelty: Novelty, distances: Tensor, labels: Tensor, scored: Tensor) -> None:
+    """Scale each part by how far held-out windows of its class strayed, since tails differ.
+
+    `distances` is copies by windows by classes by channels by parts.
+    """
+    for label in range(len(novelty.weights)):
+        own = distances[:, labels == label, label].flatten(0, 1)
+        dimensions = novelty.parts.sum(0)
+        largest = dimensions + 3 * (2 * dimensions).sqrt() + 4  # Near a chi-square's 99.7%.
+        if len(own):
+            largest = torch.maximum(largest, own.kthvalue(math.ceil(0.995 * len(own)), 0).values)
+        novelty.weights[label] = scored / largest
