@@ -9,10 +9,10 @@ from keelwatch.simulation.faults import Dropout, Fault
 
 PIPELINE = "simulated-auv"
 SEED = 1
-LENGTH = 70.0
+LENGTH = 72.0
 
 DROPOUT = Dropout("depth", start=14, end=22)
-DAMAGE = Fault("damaged_propeller", start=36, end=50)
+DAMAGE = Fault("damaged_propeller", start=32, end=50)
 
 
 class Cue(NamedTuple):
