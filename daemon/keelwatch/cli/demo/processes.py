@@ -1,5 +1,6 @@
 """The real service and adapter, as child processes that leave nothing behind."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -20,6 +21,7 @@ from keelwatch.transport.subscriber import Subscriber
 PATIENCE = 60.0
 """Seconds to wait for an event, which is enough for a small computer to start the service."""
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PR_SET_PDEATHSIG = 1
 
 
 @contextmanager
@@ -74,6 +76,7 @@ def _child(
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
+            preexec_fn=_end_with_parent,
         )
     try:
         yield child
@@ -84,6 +87,12 @@ def _child(
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()
+
+
+def _end_with_parent() -> None:
+    """Otherwise a demo that was killed outright would leave its service running for ever."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _exit_once(number: int, _frame: object) -> None:
