@@ -30,8 +30,10 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
-    # NumPy's matrices are small here, so a pool of BLAS threads would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The matrices here are small, so a pool of threads would mostly spin, and on a busy computer
+    # makes training many times slower.
+    for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(pool, "1")
     try:
         build_app()(prog_name="keelwatch")
     except KeelwatchError as error:

@@ -52,7 +52,7 @@ def choose_monitor(pipeline: Pipeline, name: str | None) -> str:
 def find_model(name: str, folder: Path) -> Path:
     """A bundle in `folder`, or failing that a shipped one. It need not exist yet."""
     own, shipped = folder / name, _SHIPPED / "models" / name
-    if not (own / "manifest.json").exists() and name.isidentifier() and shipped.is_dir():
+    if not (own / "manifest.json").exists() and name == shipped.name and (shipped / "manifest.json").exists():
         return shipped.resolve()
     return own.absolute()
 

@@ -95,7 +95,7 @@ class Monitor(Section, frozen=True):
     """The model applies only while all of these hold, and have for `settle` seconds."""
     settle: Seconds = 0.0
 
-    confidence: Annotated[float, Meta(ge=0.5, lt=1)] = 0.9
+    confidence: Annotated[float, Meta(ge=0.5, lt=1)] = 0.7
     raise_after: Seconds | None = None
     clear_after: Seconds | None = None
     false_alarms_per_hour: Positive = 1.0

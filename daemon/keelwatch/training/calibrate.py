@@ -14,7 +14,7 @@ from keelwatch.stages.fault_alarms import delays
 from keelwatch.stages.plan import Plan
 from keelwatch.training.examples import Examples
 
-_WEIGHTS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
+_WEIGHTS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4)
 _MOST_WINDOWS = 6000  # Enough to choose one number.
 _MARGIN = 1.2
 _LEAP = 0.1  # More margin for each factor of ten by which the budget outreaches the data.

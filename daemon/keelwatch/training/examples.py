@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from keelwatch.engine.replay import in_pieces
-from keelwatch.messages import Bools, is_healthy
+from keelwatch.messages import Bools, Ints, is_healthy
 from keelwatch.networks.base import Shape
 from keelwatch.stages.conditioner import Conditioner, Steps
 from keelwatch.stages.plan import Plan
@@ -37,8 +37,8 @@ class Examples:
     """How many consecutive windows share a sample."""
     zeros: NDArray[np.float32] | None = None
     """Where each channel's physical zero lies after normalization."""
-    twins: Bools | None = None
-    """Which pairs of channels come from one sensor."""
+    sensors: Ints | None = None
+    """For each channel, the first channel of the same sensor."""
 
     def __getitem__(self, part: Bools) -> Examples:
         arrays = ("values", "trusted", "labels", "groups")
@@ -85,5 +85,5 @@ def cut_examples(plan: Plan, takes: Sequence[Take]) -> Examples:
         healthy=0 if is_healthy(spec.labels[0]) else None,
         overlap=math.ceil(plan.window / (plan.hop * every)),
         zeros=np.array([-(each.center or 0) / each.scale for each in spec.inputs], np.float32),
-        twins=plan.twins[: plan.inputs, : plan.inputs],
+        sensors=plan.twins[: plan.inputs].argmax(axis=1),
     )

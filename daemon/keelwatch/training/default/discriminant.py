@@ -12,12 +12,12 @@ _WITHIN = 0.3
 pooled over windows, which averages the first away and leaves the second."""
 
 
-def fit_discriminant(pool: Pool, masks: Tensor, classes: int) -> Discriminant:
+def fit_discriminant(pool: Pool, masks: Tensor) -> Discriminant:
     copies, _, channels, size = pool.ordinary.shape
     features = tamed(pool.ordinary, pool.trusted).flatten(2).flatten(0, 1)
     labels = pool.labels.repeat(copies)
-    recordings = (pool.groups * classes + pool.labels).unique(return_inverse=True)[1].repeat(copies)
-    means = mean_by(features, labels, classes)
+    recordings = pool.recordings.unique(return_inverse=True)[1].repeat(copies)
+    means = mean_by(features, labels, pool.classes)
     within = features - means[labels]
     between = mean_by(within, recordings, int(recordings.max()) + 1)
     covariance = _WITHIN * within.T @ within / len(within)
@@ -34,7 +34,7 @@ def fit_discriminant(pool: Pool, masks: Tensor, classes: int) -> Discriminant:
         weights.append(
             full - precision[:, lost] @ torch.linalg.solve(precision[lost][:, lost], full[lost])
         )
-    discriminant = Discriminant(channels, size, classes, len(masks))
+    discriminant = Discriminant(channels, size, pool.classes, len(masks))
     discriminant.masks = masks
     discriminant.weight = torch.cat(weights, 1).float()
     discriminant.bias = -0.5 * (means.T.repeat(1, len(masks)) * discriminant.weight).sum(0)

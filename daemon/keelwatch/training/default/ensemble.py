@@ -6,15 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from keelwatch.networks.default import tamed, with_mask
+from keelwatch.networks.default import CLIP, with_mask
 from keelwatch.networks.features import LEVEL
 from keelwatch.training.default.pool import Pool
 
 WIDTH = 64
-_BATCH = 96
+_BAGS, _BAG = 32, 3
+_COPIES = (0, 0, 0, 0, 1, 2, 3)  # Mostly as recorded.
 _JITTER = 0.4
 _LEVEL_GAIN = 3.0  # Levels are precise, so they get less jitter and a faster start.
-_DROPOUT = (0.0, 0.05, 0.05, 0.25)  # Each window loses each sensor with one of these chances.
+_DROPOUT = (0.0, 0.05, 0.05, 0.25)  # Each bag loses each sensor with one of these chances.
 
 
 class Ensemble(nn.Module):
@@ -44,30 +45,57 @@ class Ensemble(nn.Module):
 
 
 def fit_ensemble(
-    pool: Pool, allowed: Tensor, sensors: Tensor, steps: int, progress: Callable[[float], None]
+    pool: Pool, allowed: Tensor, steps: int, progress: Callable[[float], None]
 ) -> Ensemble:
-    """`allowed` is members by windows, and `sensors` gives the sensor of each channel."""
-    copies, _, channels, size = pool.features.shape
-    members, classes = len(allowed), int(pool.labels.max()) + 1
-    ensemble = Ensemble(members, channels, size, classes)
+    """`allowed` is members by windows.
+
+    The loss is on the mean logits of a bag of nearby windows, since that is how evidence is used,
+    and each bag is mixed with another (Zhang et al.'s mixup), which steadies a small data set.
+    """
+    _, _, channels, size = pool.features.shape
+    ensemble = Ensemble(len(allowed), channels, size, pool.classes)
     optimizer = torch.optim.AdamW(ensemble.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=steps)
-    chances = allowed / pool.labels.bincount()[pool.labels]  # Every class is drawn as often.
-    draws = torch.multinomial(chances, steps * _BATCH, replacement=True).split(_BATCH, dim=1)
-    jitter = _JITTER * torch.randn(8 * _BATCH, channels * (size + 1)) / ensemble.gain
-    for step, windows in enumerate(draws):
-        copy = torch.randint(-2, copies, windows.shape).clamp(min=0)  # Half are as recorded.
-        chance = torch.tensor(_DROPOUT)[torch.randint(len(_DROPOUT), (*windows.shape, 1))]
-        trusted = (
-            pool.trusted[windows] * (torch.rand(*windows.shape, channels) >= chance)[..., sensors]
+    jitter = _JITTER * torch.randn(1024, channels * (size + 1)) / ensemble.gain
+    for step, bags in enumerate(_draw_bags(pool, allowed, steps).split(_BAGS, dim=1)):
+        inputs, targets = _mixed(pool, bags)
+        logits = ensemble(inputs + jitter[torch.randint(len(jitter), inputs.shape[1:2])])
+        pooled = logits.unflatten(1, (_BAGS, _BAG)).mean(2)
+        loss = functional.cross_entropy(
+            pooled.flatten(0, 1), targets.flatten(0, 1), label_smoothing=0.01
         )
-        inputs = with_mask(tamed(pool.features[copy, windows], trusted), trusted)
-        logits = ensemble(inputs + jitter[torch.randint(len(jitter), (_BATCH,))])
-        labels = pool.labels[windows].flatten()
-        loss = functional.cross_entropy(logits.flatten(0, 1), labels, label_smoothing=0.01)
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()
         schedule.step()
         progress(step / steps)
     return ensemble.requires_grad_(False)
+
+
+def _draw_bags(pool: Pool, allowed: Tensor, steps: int) -> Tensor:
+    """Indices of windows, as members by bags by windows. Every class is drawn as often."""
+    chances = allowed / pool.labels.bincount()[pool.labels]
+    first = torch.multinomial(chances, steps * _BAGS, replacement=True)[..., None]
+    reach = 2 * pool.overlap
+    near = (first + torch.randint(-reach, reach + 1, (*first.shape[:2], _BAG))).clamp(
+        0, len(pool.labels) - 1
+    )
+    fits = (pool.recordings[near] == pool.recordings[first]) & allowed.gather(
+        1, near.flatten(1)
+    ).view_as(near)
+    return torch.where(fits, near, first)
+
+
+def _mixed(pool: Pool, bags: Tensor) -> tuple[Tensor, Tensor]:
+    """Inputs as members by windows, and soft labels as members by bags."""
+    each_bag = (*bags.shape[:2], 1)
+    copy = torch.tensor(_COPIES)[torch.randint(len(_COPIES), each_bag)]
+    features = pool.features[copy, bags].clamp_(-CLIP, CLIP)
+    targets = functional.one_hot(pool.labels[bags[..., 0]], pool.classes).float()
+    share = 0.5 * torch.rand(each_bag)
+    features = features.lerp_(features.roll(1, 1), share[..., None, None])
+    chance = torch.tensor(_DROPOUT)[torch.randint(len(_DROPOUT), each_bag)]
+    kept = (torch.rand(*bags.shape[:2], len(pool.sensors)) >= chance)[..., None, pool.sensors]
+    trusted = pool.trusted[bags] * pool.trusted[bags.roll(1, 1)] * kept
+    inputs = with_mask(features.mul_(trusted[..., None]), trusted)
+    return inputs.flatten(1, 2), targets.lerp(targets.roll(1, 1), share)

@@ -9,9 +9,10 @@ from torch.nn import functional
 
 from keelwatch.errors import KeelwatchError
 from keelwatch.networks.default import DefaultNetwork, tamed, with_mask
+from keelwatch.stages.arrays import last_true
 from keelwatch.training.default import augment
-from keelwatch.training.default.discriminant import fit_discriminant
-from keelwatch.training.default.ensemble import WIDTH, fit_ensemble
+from keelwatch.training.default.discriminant import fit_discriminant, mean_by
+from keelwatch.training.default.ensemble import WIDTH, Ensemble, fit_ensemble
 from keelwatch.training.default.novelty import choose_parents, fit_novelty, weigh
 from keelwatch.training.default.pool import Pool, build_pool
 from keelwatch.training.examples import Examples
@@ -21,7 +22,7 @@ from keelwatch.training.gradient import seeded
 _FOLDS = 5
 _EPOCHS = 25
 _STEPS = (400, 2000)  # The fewest and the most, unless the user sets the epochs.
-_MOST_HEADS = 33
+_MOST_HEADS = 32
 _FAULT_ROOM = 2.0  # A known fault can grow this much worse than any example and keep its name.
 
 type Folds = list[tuple[Tensor, Tensor]]
@@ -42,84 +43,70 @@ def fit(
             f"only {len(examples.labels)} overlapping windows to learn from; give longer logs or "
             "shorten `window`"
         )
-    twins = (
-        np.eye(examples.shape.channels, dtype=bool) if examples.twins is None else examples.twins
-    )
-    losses = np.unique(~twins, axis=0) if len(twins) < _MOST_HEADS else twins[:0]
-    masks = torch.tensor(np.vstack([np.ones(len(twins)), losses]), dtype=torch.float32)
+    sensors = np.arange(examples.shape.channels) if examples.sensors is None else examples.sensors
+    losses = np.unique(sensors)[:, None] != sensors
+    masks = torch.tensor(np.vstack([np.ones(len(sensors)), losses[:_MOST_HEADS]])).float()
     with seeded(seed):
         network = CrossFitted(examples.shape, hidden=WIDTH * len(folds), heads=len(masks))
         network.requires_grad_(False)
         pool = build_pool(network, examples)
-        logits = torch.zeros(len(pool.labels), examples.shape.classes)
-        if examples.shape.classes > 1:
+        logits = torch.zeros(len(pool.labels), pool.classes)
+        if pool.classes > 1:
             steps = len(pool.labels) * (epochs or _EPOCHS) // 128 + 2
             steps = steps if epochs else int(np.clip(steps, *_STEPS))
-            sensors = torch.tensor(twins.argmax(axis=0))
-            logits = _fit_classes(network, pool, folds, masks, sensors, steps, progress)
+            ensemble = fit_ensemble(
+                pool, torch.stack([fitted for fitted, _ in folds]), steps, progress
+            )
+            logits = _combine(network, ensemble, pool, folds, masks)
         novelty = _fit_novelty(network, pool, folds, examples)
     network.held_out = torch.cat([logits, novelty], 1).numpy()
     progress(1.0)
     return network.eval()
 
 
-def _fit_classes(
-    network: DefaultNetwork,
-    pool: Pool,
-    folds: Folds,
-    masks: Tensor,
-    sensors: Tensor,
-    steps: int,
-    progress: Callable[[float], None],
+def _combine(
+    network: DefaultNetwork, ensemble: Ensemble, pool: Pool, folds: Folds, masks: Tensor
 ) -> Tensor:
-    """Returns held-out logits of the windows as recorded."""
-    classes = network.shape.classes
-    allowed = torch.stack([fitted for fitted, _ in folds])
-    ensemble = fit_ensemble(pool, allowed, sensors, steps, progress)
+    """Write both classifiers into the network. Returns held-out logits of the recorded windows."""
     features = tamed(pool.ordinary, pool.trusted)
-    votes = torch.zeros(2, *features.shape[:2], classes)
+    votes = torch.zeros(2, *features.shape[:2], pool.classes)
     for member, (fitted, held) in enumerate(folds):
-        part = features[:, held].flatten(0, 1)
-        trusted = pool.trusted[held].repeat(len(features), 1)
-        inputs = with_mask(part, trusted).expand(len(folds), -1, -1)
-        linear = fit_discriminant(pool[fitted], masks, classes)(part, trusted)
-        votes[:, :, held] = torch.stack([ensemble(inputs)[member], linear]).unflatten(
-            1, (len(features), -1)
-        )
-    shares = _blend(votes.flatten(1, 2), pool.labels.repeat(len(features)))
+        linear, trusted = fit_discriminant(pool[fitted], masks[:1]), pool.trusted[held]
+        for copy, part in enumerate(features[:, held]):
+            inputs = with_mask(part, trusted).expand(len(folds), -1, -1)
+            votes[:, copy, held] = torch.stack([ensemble(inputs)[member], linear(part, trusted)])
+    shares = _blend(votes, pool)
     ensemble.merge_into(network.hidden, network.output, float(shares[0]))
-    network.discriminant = fit_discriminant(pool, masks, classes)
+    network.discriminant = fit_discriminant(pool, masks)
     network.discriminant.weight *= shares[1]
     network.discriminant.bias *= shares[1]
     return (shares[:, None, None] * votes[:, 0]).sum(0)
 
 
-def _blend(votes: Tensor, labels: Tensor) -> Tensor:
-    """The weights of the two classifiers that best predict held-out labels, which calibrates them.
-
-    The ensemble keeps a floor, since it alone answers when several sensors are masked.
-    """
-    every = slice(None, None, len(labels) // 4000 + 1)
-    votes, labels = votes[:, every], labels[every]
+def _blend(votes: Tensor, pool: Pool) -> Tensor:
+    """The weights of the two classifiers that best predict held-out labels, over stretches as long
+    as evidence is pooled. The ensemble keeps a share: it alone answers with two sensors masked."""
+    start = last_true(np.diff(pool.recordings.numpy(), prepend=-1) != 0)
+    begins = (np.arange(len(start)) - start) % (3 * pool.overlap) == 0
+    stretch = torch.as_tensor(begins.cumsum() - 1)
+    pooled = mean_by(votes.permute(2, 1, 3, 0), stretch, int(begins.sum())).flatten(0, 1)
+    labels = pool.labels[begins].repeat_interleave(votes.shape[1])
+    balance = 1 / labels.bincount(minlength=pool.classes).clamp(min=1)
     options = torch.cartesian_prod(
-        torch.tensor([0.5, 0.7, 1.0, 1.4]), torch.tensor([0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3])
+        torch.tensor([1.0, 1.4, 2.0]), torch.tensor([0.0, 0.02, 0.05, 0.1, 0.2, 0.3])
     )
-    balance = 1 / labels.bincount(minlength=votes.shape[-1]).clamp(min=1)
-    losses = [
-        functional.cross_entropy(torch.tensordot(o, votes, 1), labels, balance) for o in options
-    ]
+    losses = [functional.cross_entropy(pooled @ option, labels, balance) for option in options]
     return options[torch.stack(losses).argmin()]
 
 
 def _fit_novelty(network: DefaultNetwork, pool: Pool, folds: Folds, examples: Examples) -> Tensor:
     """Returns held-out scores of the windows as recorded, as a column."""
-    shape, overlap = examples.shape, examples.overlap
-    command = augment.kind_mask(shape, "command")
-    parents = choose_parents(pool, (~command).argsort(stable=True).tolist(), overlap)
-    network.novelty = novelty = fit_novelty(pool, parents, shape.classes, overlap)
+    command = augment.kind_mask(examples.shape, "command")
+    parents = choose_parents(pool, (~command).argsort(stable=True).tolist())
+    network.novelty = novelty = fit_novelty(pool, parents)
     distances = torch.zeros(*pool.ordinary.shape[:2], *novelty.weights.shape)
     for fitted, held in folds:
-        partial = fit_novelty(pool[fitted], parents, shape.classes, overlap)
+        partial = fit_novelty(pool[fitted], parents)
         for copy, features in enumerate(pool.ordinary):
             distances[copy, held] = partial.distances(features[held], pool.trusted[held])
     # When a command steps is the pilot's affair, so its texture says nothing of the machine.

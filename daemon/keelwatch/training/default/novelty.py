@@ -16,14 +16,18 @@ _LEAST_GAIN = 0.15  # In the log determinant of the residual covariance.
 _TARGETS = [LEVEL, TREND, NOISE]
 
 
-def choose_parents(pool: Pool, order: list[int], overlap: int) -> Tensor:
+def choose_parents(pool: Pool, order: list[int]) -> Tensor:
     """Each channel takes its parents from those before it in `order`, greedily.
 
     The choice rests on changes from window to window. Levels would link any two that drift.
     """
-    recorded, channels = pool.features[0], len(order)
+    recorded, channels, overlap = pool.features[0], len(order), pool.overlap
     whole = pool.trusted.all(1)
-    pairs = (pool.groups[overlap:] == pool.groups[:-overlap]) & whole[overlap:] & whole[:-overlap]
+    pairs = (
+        (pool.recordings[overlap:] == pool.recordings[:-overlap])
+        & whole[overlap:]
+        & whole[:-overlap]
+    )
     parents = torch.zeros(channels, channels)
     if (independent := int(pairs.sum()) / overlap) < 2 * TERMS:
         return parents
@@ -50,25 +54,20 @@ def choose_parents(pool: Pool, order: list[int], overlap: int) -> Tensor:
     return parents
 
 
-def fit_novelty(pool: Pool, parents: Tensor, classes: int, overlap: int) -> Novelty:
+def fit_novelty(pool: Pool, parents: Tensor) -> Novelty:
     _, _, channels, size = pool.features.shape
-    novelty = Novelty(channels, size, classes)
+    novelty = Novelty(channels, size, pool.classes)
     novelty.parents = parents
     usable = pool.trusted * ((1 - pool.trusted) @ parents == 0)
     for child in range(channels):
-        if usable[:, child].any():
-            _fit_channel(
-                novelty,
-                child,
-                pool[usable[:, child] > 0] if not usable[:, child].all() else pool,
-                overlap,
-            )
+        if (known := usable[:, child] > 0).any():
+            _fit_channel(novelty, child, pool if known.all() else pool[known])
     return novelty
 
 
-def _fit_channel(novelty: Novelty, child: int, pool: Pool, overlap: int) -> None:
+def _fit_channel(novelty: Novelty, child: int, pool: Pool) -> None:
     copies, windows, _, size = pool.ordinary.shape
-    classes, labels = len(novelty.centers), pool.labels.repeat(copies)
+    classes, labels, overlap = pool.classes, pool.labels.repeat(copies), pool.overlap
     chosen = novelty.parents[:, child] > 0
     given = terms(pool.ordinary[:, :, chosen]).flatten(2).flatten(0, 1).double()
     own = pool.ordinary[:, :, child].flatten(0, 1).double()
@@ -82,7 +81,7 @@ def _fit_channel(novelty: Novelty, child: int, pool: Pool, overlap: int) -> None
 
     residuals = y - x @ slopes
     covariance = residuals.T @ residuals / len(residuals)
-    recordings = (pool.groups * classes + pool.labels).numpy()
+    recordings = pool.recordings.numpy()
     drift = torch.as_tensor(drift_variance(residuals[:windows].numpy(), recordings, overlap))
     shrinkage = min(size * overlap / windows, 1.0) + 0.01
     covariance += (shrinkage * covariance.diag() + drift + 1e-4).diag()

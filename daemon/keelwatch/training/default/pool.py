@@ -22,14 +22,19 @@ class Pool:
     the last has a miscalibrated sensor, and those between are harmlessly changed."""
     trusted: Tensor
     labels: Tensor
-    groups: Tensor
+    recordings: Tensor
+    classes: int
+    overlap: int
+    sensors: Tensor
+    """For each channel, the first channel of the same sensor."""
 
     def __getitem__(self, windows: Tensor) -> Pool:
-        return Pool(
-            self.features[:, windows],
-            self.trusted[windows],
-            self.labels[windows],
-            self.groups[windows],
+        return dataclasses.replace(
+            self,
+            features=self.features[:, windows],
+            trusted=self.trusted[windows],
+            labels=self.labels[windows],
+            recordings=self.recordings[windows],
         )
 
     @property
@@ -58,5 +63,14 @@ def build_pool(network: DefaultNetwork, examples: Examples) -> Pool:
     variance = ((features[:-1] - network.mean) ** 2 * weight).sum(1).mean(0)
     least = torch.where(torch.arange(features.shape[-1]) < SHAPE, 0.01, 0.05)
     network.deviation = (variance + least**2).sqrt()
-    labels, groups = torch.as_tensor(examples.labels), torch.as_tensor(examples.groups)
-    return Pool((features - network.mean) / network.deviation, trusted, labels, groups)
+    return Pool(
+        features=(features - network.mean) / network.deviation,
+        trusted=trusted,
+        labels=torch.as_tensor(examples.labels),
+        recordings=torch.as_tensor(examples.groups * shape.classes + examples.labels),
+        classes=shape.classes,
+        overlap=examples.overlap,
+        sensors=torch.arange(shape.channels)
+        if examples.sensors is None
+        else torch.tensor(examples.sensors),
+    )
