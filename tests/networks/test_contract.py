@@ -9,6 +9,7 @@ import torch
 from keelwatch.errors import KeelwatchError
 from keelwatch.inference.backends import load_network, network_scorer, open_scorer, shape_of
 from keelwatch.inference.bundle import Bundle, agree
+from keelwatch.inference.torch_backend import for_inference
 from keelwatch.networks.registry import NETWORKS
 from keelwatch.training.architectures import FITTERS, fitter
 from keelwatch.training.examples import Examples
@@ -101,6 +102,12 @@ def test_a_batch_equals_one_window_at_a_time_and_leaves_its_input_alone(arch, bu
 def test_flat_and_fully_masked_windows_get_finite_scores(bundle):
     trusted = np.float32([[1, 1, 1], [0, 0, 0]])
     assert np.isfinite(open_scorer(bundle)(np.zeros((2, 3, 32), np.float32), trusted)).all()
+
+
+def test_it_never_reads_a_value_on_the_host_which_a_cuda_graph_forbids(arch):
+    network = for_inference(fitted(arch)[1]).to("meta")
+    scores = network(torch.empty(2, 3, 32, device="meta"), torch.empty(2, 3, device="meta"))
+    assert scores.shape == (2, 7)
 
 
 def test_a_seed_repeats(arch):
