@@ -8,7 +8,7 @@ from keelwatch.simulation.dive import simulate
 from keelwatch.simulation.faults import Dropout, Fault
 
 PIPELINE = "simulated-auv"
-SEED = 6  # A mission that dives, turns and changes speed within the minute.
+SEED = 3
 LENGTH = 72.0
 
 DROPOUT = Dropout("depth", start=14, end=22)
