@@ -24,6 +24,7 @@ from keelwatch.transport import frames, protocol
 from keelwatch.transport.addresses import Endpoint
 from keelwatch.transport.wire import encode
 
+BATCH = 500
 ODD: list[Any] = [
     None, True, -1, 0, 1, 2, 2**31, 2**62, 2**63 - 1, 2**64 - 1, -(2**62), -(2**63), 1e308, 1e-320,
     float("nan"), float("inf"), "", "x" * 200, "\x1b[2J\n", "<f2", b"", b"\xff" * 80, [], [[]], {},
@@ -102,18 +103,19 @@ def _assail(state: Path, total: int, seed: int) -> Iterator[None]:
     """Yields after each batch."""
     stream, chance, endpoint = mutants(seed), random.Random(seed), Endpoint(state)
     request = msgspec.to_builtins(protocol.Shelve(id="nothing", seconds=1))
-    for _ in range(total // 100):
+    for _ in range(total // BATCH):
         # A frame far over the limit costs its sender the connection, so each batch has a new one.
         with (
             endpoint.connect(zmq.DEALER, "samples") as samples,
             endpoint.connect(zmq.DEALER, "commands") as commands,
         ):
-            batch = sorted(islice(stream, 100), key=lambda parts: len(parts[0]) > frames.MAX_FRAME)
-            fatal = [parts for parts in batch if len(parts[0]) > 2 * frames.MAX_FRAME]
-            for parts in batch:
-                if parts not in fatal:
+            fatal = []
+            for parts in islice(stream, BATCH):
+                if len(parts[0]) > 2 * frames.MAX_FRAME:
+                    fatal.append(parts)
+                else:
                     samples.send_multipart(parts)
-            for _request in range(5):
+            for _request in range(BATCH // 20):
                 commands.send_multipart(_mutate(request, chance))
             _await_reading(samples)
             for parts in fatal:
@@ -137,4 +139,4 @@ def _await_reading(socket: zmq.Socket[bytes]) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print(measure(Path(scratch), int(sys.argv[1]) if len(sys.argv) > 1 else 100_000))
+        print(measure(Path(scratch), int(sys.argv[1]) if len(sys.argv) > 1 else 130_000))
