@@ -11,8 +11,10 @@ from keelwatch.engine.replay import replay
 from keelwatch.errors import KeelwatchError
 from keelwatch.inference.backends import open_scorers
 from keelwatch.messages import Alarm, Event, Verdict
+from keelwatch.service.playback import recorded_blocks, replay_recording
 from keelwatch.sources.logs import read_log
 from keelwatch.sources.pacing import paced
+from keelwatch.storage.recording import is_recording
 
 
 class Replayer:
@@ -33,7 +35,12 @@ class Replayer:
         return True
 
     def _events(self, path: Path) -> Iterator[Event]:
-        blocks = read_log(path, self._pipeline)
+        if not is_recording(path):
+            blocks = read_log(path, self._pipeline)
+        elif self._rescore:
+            blocks = recorded_blocks(path)
+        else:
+            return replay_recording(path)
         blocks = paced(blocks, self._speed) if self._speed else blocks
         return replay(self._pipeline, self._scorers, blocks)
 

@@ -48,6 +48,9 @@ class ModelSpec(Section, frozen=True):
     relations: Relations | None = None
     evidence_weight: Positive = 1.0
     """What one window length of new data counts for, as a multiple of a window's logits."""
+    dead_zone: Annotated[float, Meta(ge=0)] = 0.0
+    """A logit this close to the best is no evidence against its class. While a fault cannot show,
+    as in a thruster at rest, a slight bias would otherwise add up to an alarm."""
     novelty_limit: Positive | None = None
     """The novelty score above which a window is `unknown`."""
     trained_on: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from keelwatch.networks.base import Network, Shape
-from keelwatch.networks.features import Features
+from keelwatch.networks.features import LEVEL, Features
 from keelwatch.networks.novelty import Novelty
 
 CLIP = 4.0
@@ -48,7 +48,7 @@ class DefaultNetwork(Network):
         if shape.classes > 1:
             self.discriminant = Discriminant(channels, size, shape.classes, heads)
             # The members of the ensemble lie side by side in one wide layer.
-            self.hidden = nn.Linear(channels * (size + 1), hidden)
+            self.hidden = nn.Linear(channels * (size + 2), hidden)
             self.output = nn.Linear(hidden, shape.classes)
 
     def standardized(self, windows: Tensor) -> Tensor:
@@ -57,11 +57,14 @@ class DefaultNetwork(Network):
 
     def forward(self, windows: Tensor, trusted: Tensor) -> Tensor:
         features = self.standardized(windows)
-        novelty, drivers = self.novelty(features, trusted)
+        offsets, usable = self.novelty.offsets(features), self.novelty.usable(trusted)
+        novelty, drivers = self.novelty(offsets, usable)
         if self.shape.classes == 1:
             return torch.cat([torch.zeros_like(novelty), novelty, drivers], 1)
         features = tamed(features, trusted)
-        logits = self.output(self.hidden(with_mask(features, trusted)).relu())
+        logits = self.output(
+            self.hidden(joined(features, strain(offsets) * usable, trusted)).relu()
+        )
         return torch.cat([logits + self.discriminant(features, trusted), novelty, drivers], 1)
 
 
@@ -69,5 +72,11 @@ def tamed(features: Tensor, trusted: Tensor) -> Tensor:
     return features.clamp(-CLIP, CLIP) * trusted[..., None]
 
 
-def with_mask(features: Tensor, trusted: Tensor) -> Tensor:
-    return torch.cat([features.flatten(-2), 1 - trusted], -1)
+def strain(offsets: Tensor) -> Tensor:
+    """How far each level is from what its parents predict in health. A perceptron would need far
+    more data to find so narrow a relation for itself."""
+    return offsets[:, 0, :, LEVEL].clamp(-CLIP, CLIP)
+
+
+def joined(features: Tensor, strains: Tensor, trusted: Tensor) -> Tensor:
+    return torch.cat([features.flatten(-2), strains, 1 - trusted], -1)

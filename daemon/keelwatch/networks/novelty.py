@@ -40,18 +40,20 @@ class Novelty(nn.Module):
         texture = (torch.arange(size) >= SHAPE).float()
         self.register_buffer("parts", torch.stack([1 - texture, texture], 1))
 
-    def residuals(self, features: Tensor) -> Tensor:
-        return features - (terms(features).flatten(1) @ self.prediction).view_as(features)
+    def usable(self, trusted: Tensor) -> Tensor:
+        return trusted * (1 - (1 - trusted) @ self.parents).relu()
 
-    def distances(self, features: Tensor, trusted: Tensor) -> Tensor:
+    def offsets(self, features: Tensor) -> Tensor:
+        """Whitened residuals from each class's center, as `[B, classes, C, size]`."""
+        residuals = features - (terms(features).flatten(1) @ self.prediction).view_as(features)
+        return (residuals.transpose(0, 1) @ self.whitening).transpose(0, 1)[:, None] - self.centers
+
+    def distances(self, offsets: Tensor, usable: Tensor) -> Tensor:
         """Squared, as `[B, classes, C, parts]`. Course and texture are apart, since a shift in
         level would be lost among a dozen bands."""
-        white = (self.residuals(features).transpose(0, 1) @ self.whitening).transpose(0, 1)
-        usable = trusted * (1 - (1 - trusted) @ self.parents).relu()
-        away = white[:, None] - self.centers
-        return (away * away) @ self.parts * usable[:, None, :, None]
+        return (offsets * offsets) @ self.parts * usable[:, None, :, None]
 
-    def forward(self, features: Tensor, trusted: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, offsets: Tensor, usable: Tensor) -> tuple[Tensor, Tensor]:
         """The score, and each channel's distance from the first class, which is health."""
-        by_channel = (self.distances(features, trusted) * self.weights).amax(-1)
+        by_channel = (self.distances(offsets, usable) * self.weights).amax(-1)
         return by_channel.amax(-1).amin(-1, keepdim=True).sqrt(), by_channel[:, 0]

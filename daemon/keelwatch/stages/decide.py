@@ -15,8 +15,12 @@ SWITCH: Final = 1e-3
 """The chance that the condition changes within one window length. It bounds how sure the past
 can make us, so a fault after an hour of health is seen as soon as one after a minute."""
 
-STRONGEST: Final = 12.0
+STRONGEST: Final = 18.0
 """The most, in nats, that one window length can say against a class."""
+
+
+FAMILIAR: Final = 0.7
+"""The share of its limit below which novelty must fall to end an `unknown`."""
 
 
 class Opinion(Struct, frozen=True):
@@ -37,16 +41,18 @@ class Belief(Struct):
     probabilities: list[float] = []
     skipped: int = 0
     """Steps without a window since the last one."""
+    strange: bool = False
+    """Whether the last verdict was `unknown`."""
 
     def update(self, logits: Sequence[float], spec: ModelSpec) -> list[float]:
         classes = len(logits)
         # Windows overlap, so each counts for the share of it that is new.
         lengths = (self.skipped + 1) * spec.hop / spec.window if self.probabilities else 1.0
-        weight, best = min(lengths, 1.0), max(logits)
+        weight, best = min(lengths, 1.0), max(logits) - spec.dead_zone
         forgotten = 1 - math.exp(-SWITCH * lengths - max(lengths - 1, 0))
         posterior = [
             ((1 - forgotten) * prior + forgotten / classes)
-            * math.exp(weight * max(spec.evidence_weight * (logit - best), -STRONGEST))
+            * math.exp(weight * -min(spec.evidence_weight * max(best - logit, 0), STRONGEST))
             for prior, logit in zip(self.probabilities or [1.0] * classes, logits, strict=True)
         ]
         total = sum(posterior)
@@ -55,16 +61,21 @@ class Belief(Struct):
 
 
 def decide(
-    probabilities: Sequence[float], novelty: float, spec: ModelSpec, hidden: Collection[str]
+    belief: Belief,
+    logits: Sequence[float],
+    novelty: float,
+    spec: ModelSpec,
+    hidden: Collection[str],
 ) -> Opinion:
     """`hidden` names classes that are failures of a sensor that is now masked.
 
     Without that sensor they cannot be told from health, so neither is claimed.
     """
-    by_label = dict(zip(spec.labels, probabilities, strict=True))
+    by_label = dict(zip(spec.labels, belief.update(logits, spec), strict=True))
     label = max(by_label, key=by_label.__getitem__)
     ratio = novelty / spec.novelty_limit if spec.novelty_limit else None
-    if ratio is not None and ratio > 1:
+    belief.strange = ratio is not None and ratio > (FAMILIAR if belief.strange else 1)
+    if ratio is not None and belief.strange:
         return Opinion(UNKNOWN, _sureness(ratio), by_label, ratio)
     if hidden:
         alike = sum(p for name, p in by_label.items() if name in hidden or is_healthy(name))

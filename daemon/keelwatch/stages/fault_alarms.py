@@ -22,8 +22,7 @@ from keelwatch.stages.flags import CERTAIN, Flag
 from keelwatch.stages.plan import Plan
 from keelwatch.stages.step import Step, describe
 
-_UNLIKELY = 0.1  # A fault clears below this probability,
-_FAMILIAR = 0.8  # and `unknown` below this share of the novelty limit.
+_UNLIKELY = 0.1  # A fault clears below this probability.
 _MOST_EVIDENCE = 3
 
 
@@ -52,7 +51,9 @@ class FaultAlarms:
             active = alarm in episodes.active
             if not (active or label == opinion.label or alarm in episodes.turning):
                 continue
-            sure = label == UNKNOWN or opinion.confidence >= self._plan.settings.confidence
+            sure = opinion.confidence >= (
+                0.5 if label == UNKNOWN else self._plan.settings.confidence
+            )
             # Losing the channel that showed the fault is no sign that the fault has gone.
             ends = _gone(label, opinion) and episodes.active.get(alarm) not in step.without
             if episodes.turns(
@@ -101,11 +102,9 @@ class FaultAlarms:
 
 
 def _gone(label: str, opinion: Opinion) -> bool:
-    if opinion.label == CANNOT_ASSESS:
+    if opinion.label in (CANNOT_ASSESS, UNKNOWN):
         return False
-    if label == UNKNOWN:
-        return (opinion.novelty or 0) < _FAMILIAR
-    return opinion.label != UNKNOWN and opinion.probabilities[label] < _UNLIKELY
+    return label == UNKNOWN or opinion.probabilities[label] < _UNLIKELY
 
 
 def _leading_evidence(step: Step, drivers: Floats) -> tuple[Evidence, ...]:

@@ -1,6 +1,7 @@
 """Sets a model's confidence and its novelty limit from scores of windows that it was not fit on."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,16 @@ from msgspec.structs import replace
 from numpy.lib.stride_tricks import sliding_window_view
 
 from keelwatch.config.model import ModelSpec
-from keelwatch.messages import SECOND, Floats
+from keelwatch.messages import SECOND, Floats, Ints
 from keelwatch.stages.decide import Belief
 from keelwatch.stages.fault_alarms import delays
 from keelwatch.stages.plan import Plan
 from keelwatch.training.examples import Examples
 
-_WEIGHTS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4)
-_MOST_WINDOWS = 6000  # Enough to choose one number.
+_WEIGHTS = (0.3, 0.5, 0.8, 1.2, 1.8, 2.7)
+_DEAD_ZONES = (0.0, 0.7, 1.5)
+_STRETCH = 10  # Window lengths.
+_MOST_WINDOWS = 6000  # Enough to choose two numbers.
 _MARGIN = 1.2
 _LEAP = 0.1  # More margin for each factor of ten by which the budget outreaches the data.
 
@@ -34,29 +37,49 @@ def calibrate(plan: Plan, examples: Examples, scores: Floats) -> tuple[ModelSpec
         np.arange(len(scores)),
         np.flatnonzero(np.diff(examples.groups) | np.diff(examples.labels)) + 1,
     )
-    weight = _evidence_weight(plan.spec, examples, logits, runs) if logits.shape[1] > 1 else 1.0
+    spec = _weigh_evidence(plan.spec, examples, logits, runs) if logits.shape[1] > 1 else plan.spec
     if examples.healthy is not None:
         runs = [run for run in runs if examples.labels[run[0]] == examples.healthy]
     limit, assurance = _novelty_limit(plan, examples, [novelty[run] for run in runs])
-    return replace(plan.spec, evidence_weight=weight, novelty_limit=round(limit, 4)), assurance
+    return replace(spec, novelty_limit=round(limit, 4)), assurance
 
 
-def _evidence_weight(
-    spec: ModelSpec, examples: Examples, logits: Floats, runs: list[np.ndarray]
-) -> float:
-    """The weight at which the filter's own probabilities best predict the held-out labels."""
-    spec = replace(spec, hop=max(spec.window // examples.overlap, 1))
-    longest = max(_MOST_WINDOWS // len(runs), 4 * examples.overlap)
+def _weigh_evidence(
+    spec: ModelSpec, examples: Examples, logits: Floats, runs: Sequence[Ints]
+) -> ModelSpec:
+    """The settings at which the filter's own probabilities best predict the held-out labels.
 
-    def loss(weight: float) -> float:
-        trial, total = replace(spec, evidence_weight=weight), 0.0
-        for run in runs:
-            belief, label = Belief(), examples.labels[run[0]]
-            for row in logits[run[:longest]].tolist():
-                total -= math.log(belief.update(row, trial)[label] + 1e-3)
+    Long recordings count whole, and again cut into stretches and spliced at random, so that being
+    slow to notice a change has its cost, as well as being too quick.
+    """
+    length = _STRETCH * examples.overlap
+    pieces = [
+        (False, run[at : at + length]) for run in runs for at in range(length, len(run), length)
+    ]
+    sequence = _some([(True, run[: 10 * length]) for run in runs]) + _some(pieces)
+    rows, hop = logits.tolist(), max(spec.window // examples.overlap, 1)
+
+    def loss(trial: ModelSpec) -> float:
+        trial, belief, total = replace(trial, hop=hop), Belief(), 0.0
+        for afresh, windows in sequence:
+            belief, label = Belief() if afresh else belief, examples.labels[windows[0]]
+            for window in windows.tolist():
+                total -= math.log(belief.update(rows[window], trial)[label] + 1e-3)
         return total
 
-    return min(_WEIGHTS, key=loss)
+    trials = [replace(spec, evidence_weight=w, dead_zone=z) for z in _DEAD_ZONES for w in _WEIGHTS]
+    scored = [(loss(trial), trial) for trial in trials]
+    # A voyage holds longer lulls than any training data, so a near tie goes to the wider zone.
+    enough = min(score for score, _ in scored) * 1.1
+    return min(
+        (-t.dead_zone, score, n, t) for n, (score, t) in enumerate(scored) if score <= enough
+    )[-1]
+
+
+def _some(pieces: list[tuple[bool, Ints]]) -> list[tuple[bool, Ints]]:
+    shuffled = [pieces[index] for index in np.random.default_rng(0).permutation(len(pieces))]
+    totals = np.cumsum([len(windows) for _, windows in shuffled])
+    return shuffled[: np.searchsorted(totals, _MOST_WINDOWS) + 1]
 
 
 def _novelty_limit(plan: Plan, examples: Examples, runs: list[Floats]) -> tuple[float, Assurance]:

@@ -9,7 +9,7 @@ import yaml
 
 from keelwatch.config.load import parse_pipeline
 from keelwatch.config.pipeline import Channel
-from keelwatch.training.survey import Survey
+from keelwatch.training.survey import SLOW_RATE, Survey
 
 _LEGEND = (
     "A `command` holds still in steps, an `angle` wraps, and `vibration` oscillates; any other "
@@ -55,6 +55,9 @@ def _lines(survey: Survey, model: str) -> Iterator[str]:
         yield from (f"      - {_text(name)}" for name in survey.channels)
     yield f"    window: {survey.window / survey.rate:.7g} # Seconds: {survey.window} rows."
     yield f"    hop: {survey.hop / survey.rate:.7g} # Seconds: {_counted(survey.hop, 'row')}."
+    if survey.rate <= SLOW_RATE:
+        delay = 3 * survey.window / survey.rate
+        yield f"    raise_after: {delay:.7g} # Seconds. A slow process has passing upsets."
     yield "    false_alarms_per_hour: 1 # The budget that training sets its thresholds by."
     yield from _rules(survey)
 

@@ -1,25 +1,34 @@
-"""How far a quantity may wander harmlessly, judged by how it wandered in training."""
+"""How far a level may wander harmlessly, judged by how it wandered in training.
+
+Nothing adapts on board, so a lasting fault can never be learned as normal.
+"""
 
 import numpy as np
 
 from keelwatch.messages import Floats, Ints
 
 _LAG = 5  # Window lengths. What is still correlated after that long is slow.
-_SLOW = 0.25  # The correlation from which a quantity counts as drifting.
-_ROOM = 4.0  # A voyage outlasts the training data, so its drift goes this many times further.
+_SLOW = 0.25  # The correlation from which a level counts as drifting.
+_VOYAGE = 6000  # Window lengths.
+_LEAST_ROOM = 3.0  # Times the spread in training.
 
 
-def drift_variance(series: Floats, groups: Ints, overlap: int) -> Floats:
+def drift_variance(levels: Floats, groups: Ints, overlap: int, *, inert: bool = False) -> Floats:
     """The variance to allow for each column of consecutive windows, beyond its own.
 
-    Nothing adapts on board, so a lasting fault can never be learned as normal.
+    A short recording cannot show whether a level drifts. An `inert` one, such as a temperature, is
+    then presumed to, and any other is presumed not to.
     """
-    lag = _LAG * overlap
+    lag, lengths = _LAG * overlap, len(levels) / overlap
     together = groups[lag:] == groups[:-lag]
     if together.sum() < 2 * overlap:
-        return np.zeros(series.shape[1])
-    away = series - series.mean(axis=0)
-    lasting = (away[lag:] * away[:-lag])[together].mean(axis=0)
-    share = lasting / np.maximum(away.var(axis=0), 1e-12)
-    allowed: Floats = _ROOM**2 * lasting * np.clip(2 * (share - _SLOW), 0, 1)
+        return np.zeros(levels.shape[1])
+    away = levels - levels.mean(axis=0)
+    variance = away.var(axis=0)
+    correlation = (away[lag:] * away[:-lag])[together].mean(axis=0) / np.maximum(variance, 1e-12)
+    doubt = (4 if inert else -2) / np.sqrt(lengths)
+    drifting = np.clip(2 * (correlation + doubt - _SLOW), 0, 1)
+    # A random walk spreads with the root of its time, and a voyage outlasts the training data.
+    room = max(_VOYAGE / lengths if inert else 0, _LEAST_ROOM**2)
+    allowed: Floats = room * variance * drifting
     return allowed

@@ -29,6 +29,8 @@ _REASONS = {
     "long": f"their names are over {_MAX_NAME} characters",
 }
 
+SLOW_RATE = 2.0
+
 
 class Survey(Struct, frozen=True, kw_only=True):
     labels: dict[str, int]
@@ -101,7 +103,7 @@ def choose_window(rate: float, length: int, *, vibration: bool) -> tuple[int, in
     if vibration:
         window = 1 << max(2, min(round(math.log2(0.17 * rate)), most.bit_length() - 1, 20))
         return window, window // 2
-    window = min(20 if rate <= 2 else 60, most)
+    window = min(20 if rate <= SLOW_RATE else 60, most)
     return window, max(1, round(window / 12))
 
 

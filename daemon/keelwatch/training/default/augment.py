@@ -7,6 +7,7 @@ from keelwatch.networks.base import Shape
 
 _SPEED = 0.2  # Vibration is played up to this much faster or slower, as a logarithm.
 _OVERSAMPLE = 3
+_FEWEST_ROWS = 256  # A shorter window of vibration is telemetry, with no spectrum to speak of.
 
 
 def kind_mask(shape: Shape, *kinds: str) -> Tensor:
@@ -16,13 +17,15 @@ def kind_mask(shape: Shape, *kinds: str) -> Tensor:
 def harmless(windows: Tensor, shape: Shape) -> Tensor:
     """Lost samples for telemetry; another speed, load and background noise for vibration."""
     windows = windows.clone()
-    if (smooth := kind_mask(shape, "measured", "angle")).any():
-        windows[:, smooth] = _refilled(windows[:, smooth])
-    if (vibration := kind_mask(shape, "vibration")).any():
-        signal = windows[:, vibration]
-        level = signal.mean(-1, keepdim=True)
-        varied = _in_noise(_at_other_speed(signal - level)) if shape.rows >= 256 else signal - level
-        windows[:, vibration] = level + (varied if shape.rows >= 256 else _refilled(varied))
+    vibration = kind_mask(shape, "vibration") & (shape.rows >= _FEWEST_ROWS)
+    if (telemetry := ~vibration & ~kind_mask(shape, "command")).any():
+        windows[:, telemetry] = _refilled(windows[:, telemetry])
+    if vibration.any():
+        level = windows[:, vibration].mean(-1, keepdim=True)
+        # With no fault to tell it from, loud noise cannot be called harmless.
+        decibels = (-6, 20) if shape.classes > 1 else (15, 40)
+        varied = _in_noise(_at_other_speed(windows[:, vibration] - level), decibels)
+        windows[:, vibration] = level + varied
     return windows
 
 
@@ -67,6 +70,6 @@ def _at_other_speed(signal: Tensor) -> Tensor:
     return torch.lerp(low, high, places.frac()) * load
 
 
-def _in_noise(signal: Tensor) -> Tensor:
-    decibels = torch.empty(len(signal), 1, 1).uniform_(-6, 20)
+def _in_noise(signal: Tensor, span: tuple[int, int]) -> Tensor:
+    decibels = torch.empty(len(signal), 1, 1).uniform_(*span)
     return signal + torch.randn_like(signal) * signal.std(-1, keepdim=True) * 10 ** (-decibels / 20)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from keelwatch.networks.default import CLIP, with_mask
+from keelwatch.networks.default import CLIP, joined, strain
 from keelwatch.networks.features import LEVEL
+from keelwatch.networks.novelty import Novelty
 from keelwatch.training.default.pool import Pool
 
 WIDTH = 64
@@ -23,9 +24,9 @@ class Ensemble(nn.Module):
 
     def __init__(self, members: int, channels: int, size: int, classes: int) -> None:
         super().__init__()
-        inputs = channels * (size + 1)
+        inputs = channels * (size + 2)
         gain = torch.where(torch.arange(size) == LEVEL, _LEVEL_GAIN, 1.0).repeat(channels)
-        self.register_buffer("gain", functional.pad(gain, (0, channels), value=1.0))
+        self.register_buffer("gain", functional.pad(gain, (0, 2 * channels), value=1.0))
         self.first = nn.Parameter(torch.randn(members, inputs, WIDTH) * 0.5 / inputs**0.5)
         self.first_bias = nn.Parameter(torch.zeros(members, 1, WIDTH))
         self.second = nn.Parameter(torch.randn(members, WIDTH, classes) * 0.5 / WIDTH**0.5)
@@ -45,7 +46,7 @@ class Ensemble(nn.Module):
 
 
 def fit_ensemble(
-    pool: Pool, allowed: Tensor, steps: int, progress: Callable[[float], None]
+    pool: Pool, novelty: Novelty, allowed: Tensor, steps: int, progress: Callable[[float], None]
 ) -> Ensemble:
     """`allowed` is members by windows.
 
@@ -56,9 +57,10 @@ def fit_ensemble(
     ensemble = Ensemble(len(allowed), channels, size, pool.classes)
     optimizer = torch.optim.AdamW(ensemble.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=steps)
-    jitter = _JITTER * torch.randn(1024, channels * (size + 1)) / ensemble.gain
+    jitter = _JITTER * torch.randn(1024, channels * (size + 2)) / ensemble.gain
+    strains = torch.stack([strain(novelty.offsets(copy)) for copy in pool.features])
     for step, bags in enumerate(_draw_bags(pool, allowed, steps).split(_BAGS, dim=1)):
-        inputs, targets = _mixed(pool, bags)
+        inputs, targets = _mixed(pool, strains, novelty, bags)
         logits = ensemble(inputs + jitter[torch.randint(len(jitter), inputs.shape[1:2])])
         pooled = logits.unflatten(1, (_BAGS, _BAG)).mean(2)
         loss = functional.cross_entropy(
@@ -86,7 +88,7 @@ def _draw_bags(pool: Pool, allowed: Tensor, steps: int) -> Tensor:
     return torch.where(fits, near, first)
 
 
-def _mixed(pool: Pool, bags: Tensor) -> tuple[Tensor, Tensor]:
+def _mixed(pool: Pool, strains: Tensor, novelty: Novelty, bags: Tensor) -> tuple[Tensor, Tensor]:
     """Inputs as members by windows, and soft labels as members by bags."""
     each_bag = (*bags.shape[:2], 1)
     copy = torch.tensor(_COPIES)[torch.randint(len(_COPIES), each_bag)]
@@ -97,5 +99,7 @@ def _mixed(pool: Pool, bags: Tensor) -> tuple[Tensor, Tensor]:
     chance = torch.tensor(_DROPOUT)[torch.randint(len(_DROPOUT), each_bag)]
     kept = (torch.rand(*bags.shape[:2], len(pool.sensors)) >= chance)[..., None, pool.sensors]
     trusted = pool.trusted[bags] * pool.trusted[bags.roll(1, 1)] * kept
-    inputs = with_mask(features.mul_(trusted[..., None]), trusted)
+    strains = strains[copy, bags]
+    strains = strains.lerp(strains.roll(1, 1), share[..., None]) * novelty.usable(trusted)
+    inputs = joined(features.mul_(trusted[..., None]), strains, trusted)
     return inputs.flatten(1, 2), targets.lerp(targets.roll(1, 1), share)

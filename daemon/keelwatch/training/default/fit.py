@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from keelwatch.errors import KeelwatchError
-from keelwatch.networks.default import DefaultNetwork, tamed, with_mask
+from keelwatch.networks.default import DefaultNetwork, joined, strain, tamed
 from keelwatch.stages.arrays import last_true
 from keelwatch.training.default import augment
 from keelwatch.training.default.discriminant import fit_discriminant, mean_by
@@ -50,15 +50,15 @@ def fit(
         network = CrossFitted(examples.shape, hidden=WIDTH * len(folds), heads=len(masks))
         network.requires_grad_(False)
         pool = build_pool(network, examples)
+        novelty = _fit_novelty(network, pool, folds, examples)
         logits = torch.zeros(len(pool.labels), pool.classes)
         if pool.classes > 1:
             steps = len(pool.labels) * (epochs or _EPOCHS) // 128 + 2
             steps = steps if epochs else int(np.clip(steps, *_STEPS))
             ensemble = fit_ensemble(
-                pool, torch.stack([fitted for fitted, _ in folds]), steps, progress
+                pool, network.novelty, torch.stack([fitted for fitted, _ in folds]), steps, progress
             )
             logits = _combine(network, ensemble, pool, folds, masks)
-        novelty = _fit_novelty(network, pool, folds, examples)
     network.held_out = torch.cat([logits, novelty], 1).numpy()
     progress(1.0)
     return network.eval()
@@ -73,7 +73,9 @@ def _combine(
     for member, (fitted, held) in enumerate(folds):
         linear, trusted = fit_discriminant(pool[fitted], masks[:1]), pool.trusted[held]
         for copy, part in enumerate(features[:, held]):
-            inputs = with_mask(part, trusted).expand(len(folds), -1, -1)
+            offsets = network.novelty.offsets(pool.features[copy, held])
+            strains = strain(offsets) * network.novelty.usable(trusted)
+            inputs = joined(part, strains, trusted).expand(len(folds), -1, -1)
             votes[:, copy, held] = torch.stack([ensemble(inputs)[member], linear(part, trusted)])
     shares = _blend(votes, pool)
     ensemble.merge_into(network.hidden, network.output, float(shares[0]))
@@ -107,8 +109,9 @@ def _fit_novelty(network: DefaultNetwork, pool: Pool, folds: Folds, examples: Ex
     distances = torch.zeros(*pool.ordinary.shape[:2], *novelty.weights.shape)
     for fitted, held in folds:
         partial = fit_novelty(pool[fitted], parents)
+        usable = partial.usable(pool.trusted[held])
         for copy, features in enumerate(pool.ordinary):
-            distances[copy, held] = partial.distances(features[held], pool.trusted[held])
+            distances[copy, held] = partial.distances(partial.offsets(features[held]), usable)
     # When a command steps is the pilot's affair, so its texture says nothing of the machine.
     weigh(novelty, distances, pool.labels, torch.stack([torch.ones_like(command), ~command], 1))
     novelty.weights[0 if examples.healthy is None else 1 :] /= _FAULT_ROOM**2

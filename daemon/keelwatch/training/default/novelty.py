@@ -58,7 +58,7 @@ def fit_novelty(pool: Pool, parents: Tensor) -> Novelty:
     _, _, channels, size = pool.features.shape
     novelty = Novelty(channels, size, pool.classes)
     novelty.parents = parents
-    usable = pool.trusted * ((1 - pool.trusted) @ parents == 0)
+    usable = novelty.usable(pool.trusted)
     for child in range(channels):
         if (known := usable[:, child] > 0).any():
             _fit_channel(novelty, child, pool if known.all() else pool[known])
@@ -81,10 +81,17 @@ def _fit_channel(novelty: Novelty, child: int, pool: Pool) -> None:
 
     residuals = y - x @ slopes
     covariance = residuals.T @ residuals / len(residuals)
-    recordings = pool.recordings.numpy()
-    drift = torch.as_tensor(drift_variance(residuals[:windows].numpy(), recordings, overlap))
     shrinkage = min(size * overlap / windows, 1.0) + 0.01
-    covariance += (shrinkage * covariance.diag() + drift + 1e-4).diag()
+    extra = shrinkage * covariance.diag() + 1e-4
+    inert = bool(pool.inert[child] and not chosen.any())
+    levels = residuals[:windows, [LEVEL]].numpy()
+    drift = drift_variance(levels, pool.recordings.numpy(), overlap, inert=inert)[0]
+    extra[LEVEL] += drift
+    # What wanders that far also climbs and bends more than it did.
+    extra[LEVEL + 1 : SHAPE] += (
+        min(drift / (levels.var() + 1e-9), 5) * covariance.diag()[LEVEL + 1 : SHAPE]
+    )
+    covariance += extra.diag()
     parts = (covariance[part, part] for part in (slice(SHAPE), slice(SHAPE, None)))
     whitening = torch.block_diag(*(torch.linalg.cholesky(each).inverse().T for each in parts))
     novelty.whitening[child] = whitening

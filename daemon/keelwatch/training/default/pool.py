@@ -27,6 +27,8 @@ class Pool:
     overlap: int
     sensors: Tensor
     """For each channel, the first channel of the same sensor."""
+    inert: Tensor
+    """Whether each channel changes little from one sample to the next, beside its spread."""
 
     def __getitem__(self, windows: Tensor) -> Pool:
         return dataclasses.replace(
@@ -70,6 +72,7 @@ def build_pool(network: DefaultNetwork, examples: Examples) -> Pool:
         recordings=torch.as_tensor(examples.groups * shape.classes + examples.labels),
         classes=shape.classes,
         overlap=examples.overlap,
+        inert=windows.diff().square().mean((0, 2)) < 0.6 * windows.var((0, 2)),
         sensors=torch.arange(shape.channels)
         if examples.sensors is None
         else torch.tensor(examples.sensors),
