@@ -1,22 +1,37 @@
 """Reading a pipeline file, with errors that name the line."""
 
-import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_origin
 
 import msgspec
 import yaml
 from msgspec.structs import fields, replace
 
 from keelwatch.config.base import Section
-from keelwatch.config.pipeline import Pipeline
+from keelwatch.config.pipeline import VERSION, Mistake, Pipeline, did_you_mean
 from keelwatch.errors import KeelwatchError
 
 MAX_BYTES = 1 << 20
-MAX_DEPTH = 16
 _SHIPPED = Path(__file__).parent.parent
+
+# YAML's own spellings, which count only where the type asks for them.
+_SPELLINGS: dict[tuple[Any, str], str] = {
+    **{(bool, word): "true" for word in ("yes", "on")},
+    **{(bool, word): "false" for word in ("no", "off")},
+    **{(float, f"{sign}.inf"): f"{sign.strip('+')}inf" for sign in ("", "+", "-")},
+}
+_WORDS = {
+    "`object`": "`key: value` pairs",
+    "`array`": "a list",
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`str`": "text",
+    "`bool`": "true or false",
+    "`null`": "nothing",
+}
 
 
 def load_pipeline(
@@ -52,9 +67,13 @@ def choose_monitor(pipeline: Pipeline, name: str | None) -> str:
 def find_model(name: str, folder: Path) -> Path:
     """A bundle in `folder`, or failing that a shipped one. It need not exist yet."""
     own, shipped = folder / name, _SHIPPED / "models" / name
-    if not (own / "manifest.json").exists() and name == shipped.name and (shipped / "manifest.json").exists():
+    if name == shipped.name and _is_bundle(shipped) and not _is_bundle(own):
         return shipped.resolve()
     return own.absolute()
+
+
+def _is_bundle(folder: Path) -> bool:
+    return (folder / "manifest.json").exists()
 
 
 def _find_pipeline(name: str) -> Path:
@@ -73,13 +92,19 @@ def parse_pipeline(path: Path) -> Pipeline:
         root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise KeelwatchError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError, RecursionError:
-        raise KeelwatchError(f"{path}: not a YAML text file, or nested too deeply") from None
+        began = error.context_mark.line + 1 if error.context_mark else line
+        context = f" ({error.context} from line {began})" if began != line else ""
+        raise KeelwatchError(
+            f"{path}, line {line}: not valid YAML: {error.problem}{context}"
+        ) from None
+    except yaml.reader.ReaderError as error:
+        line = path.read_bytes().count(b"\n", 0, error.position) + 1
+        raise KeelwatchError(f"{path}, line {line}: not UTF-8 text: {error.reason}") from None
+    except RecursionError:
+        raise KeelwatchError(f"{path}: nested too deeply") from None
     if root is None:
         raise KeelwatchError(f"{path}: the file is empty")
-    pipeline: Pipeline = _Reader(path).build(root, Pipeline, "the pipeline")
-    return pipeline
+    return _Reader(path).read(root)
 
 
 class _Reader:
@@ -91,70 +116,107 @@ class _Reader:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._budget = MAX_BYTES  # Aliases can expand a small file into a huge tree.
+        # Aliases could expand a small file into a huge tree, so each is built once.
+        self._built: dict[tuple[yaml.Node, Any], Any] = {}
 
-    def build(self, node: yaml.Node, hint: Any, name: str, depth: int = 0) -> Any:
-        self._budget -= 1
-        if depth > MAX_DEPTH or self._budget < 0:
-            raise self._error(node, "nested too deeply, or too large once aliases are expanded")
-        section, item = _section_in(hint), _item_of(hint)
-        value: Any
-        if isinstance(node, yaml.MappingNode):
-            known = {each.name: each.type for each in fields(section)} if section else None
-            value = {
-                key: self.build(child, known[key] if known else item, key, depth + 1)
-                for key, child in self._entries(node, known, name).items()
-            }
-        elif isinstance(node, yaml.SequenceNode):
-            value = [self.build(child, item, name, depth + 1) for child in node.value]
-        elif node.tag.endswith(":null"):
-            value = {} if section else None
-        else:
-            value = node.value
+    def read(self, root: yaml.Node) -> Pipeline:
+        for key, version in _pairs(root):
+            text = str(version.value)
+            if key.value == "version" and text.isdecimal() and float(text) > VERSION:
+                raise self._error(key, f"version {text} is for a newer Keelwatch; upgrade it")
+        pipeline: Pipeline = self._build(root, Pipeline, "the pipeline", root)
+        return pipeline
+
+    def _build(self, node: yaml.Node, hint: Any, name: str, place: yaml.Node) -> Any:
+        """`place` is the key that leads to `node`, if it has one."""
+        if (node, hint) in self._built:
+            return self._built[node, hint]
+        value = self._unpack(node, hint, name)
         try:
-            return msgspec.convert(value, hint, strict=False)
+            return self._built.setdefault((node, hint), msgspec.convert(value, hint, strict=False))
         except msgspec.ValidationError as error:
-            raise self._error(node, f"`{name}`: {_plain(error, value, hint)}") from None
+            if isinstance(mistake := error.__cause__, Mistake):
+                raise self._error(_place_of(mistake, node), str(mistake)) from None
+            raise self._error(place, f"{name}: {_plain(error, value, hint)}") from None
+
+    def _unpack(self, node: yaml.Node, hint: Any, name: str) -> Any:
+        """Goes only as deep as the pipeline's types do, so no file can nest further."""
+        bare = _bare(hint)
+        shape, parts = get_origin(bare) or bare, get_args(bare)
+        section = isinstance(shape, type) and issubclass(shape, Section)
+        if isinstance(node, yaml.MappingNode):
+            if not (section or shape is dict):
+                return {}
+            known = _keys_of(bare) if section else None
+            return {
+                text: self._build(child, known[text] if known else parts[1], f"`{text}`", key)
+                for text, (key, child) in self._entries(node, known, name).items()
+            }
+        if isinstance(node, yaml.SequenceNode):
+            items = node.value if shape is tuple else ()
+            return [self._build(child, parts[0], name, child) for child in items]
+        if node.tag.endswith(":null"):
+            optional = type(None) in get_args(hint)
+            return None if optional else {} if section or shape is dict else None
+        return _SPELLINGS.get((shape, node.value.lower()), node.value)
 
     def _entries(
         self, node: yaml.MappingNode, known: Mapping[str, Any] | None, name: str
-    ) -> dict[str, yaml.Node]:
-        entries: dict[str, yaml.Node] = {}
+    ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        entries: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, child in node.value:
-            text = str(key.value)
+            if not isinstance(text := key.value, str):
+                raise self._error(key, f"a key in {name} must be a plain name")
             if text in entries:
-                raise self._error(key, f"`{text}` appears twice in `{name}`")
+                raise self._error(key, f"`{text}` appears twice in {name}")
             if known is not None and text not in known:
-                close = difflib.get_close_matches(text.lower(), known, n=1)
-                hint = f"did you mean `{close[0]}`?" if close else f"use {', '.join(known)}"
-                raise self._error(key, f"unknown key `{text}` in `{name}`; {hint}")
-            entries[text] = child
+                advice = did_you_mean(text, known) or f"; use {', '.join(known)}"
+                raise self._error(key, f"unknown key `{text}` in {name}{advice}")
+            entries[text] = key, child
         return entries
 
     def _error(self, node: yaml.Node, text: str) -> KeelwatchError:
         return KeelwatchError(f"{self._path}, line {node.start_mark.line + 1}: {text}")
 
 
-def _parts(hint: Any) -> tuple[Any, ...]:
-    return get_args(getattr(hint, "__value__", hint))
+@cache
+def _keys_of(section: type[Section]) -> dict[str, Any]:
+    return {each.name: each.type for each in fields(section)}
 
 
-def _section_in(hint: Any) -> type[Section] | None:
-    """The section that `hint` is, perhaps optionally."""
-    options = _parts(hint) if type(None) in _parts(hint) else (hint,)
-    return next((h for h in options if isinstance(h, type) and issubclass(h, Section)), None)
+def _bare(hint: Any) -> Any:
+    """The type without its alias, its constraints and its `| None`."""
+    if isinstance(hint, TypeAliasType):
+        return _bare(hint.__value__)
+    return _bare(get_args(hint)[0]) if get_origin(hint) in (Annotated, Union) else hint
 
 
-def _item_of(hint: Any) -> Any:
-    """The section that a container holds, or `Any` if it holds plain values."""
-    for part in _parts(hint):
-        if (item := _section_in(part) or _item_of(part)) is not Any:
-            return item
-    return Any
+def _pairs(node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
+    return list(node.value) if isinstance(node, yaml.MappingNode) else []
+
+
+def _scalars(node: yaml.Node) -> Iterator[yaml.Node]:
+    if isinstance(node, yaml.ScalarNode):
+        yield node
+        return
+    for child in [each for pair in _pairs(node) for each in pair] or node.value:
+        yield from _scalars(child)
+
+
+def _place_of(mistake: Mistake, root: yaml.Node) -> yaml.Node:
+    """The monitor's key, or better the word in it that is wrong."""
+    monitors = next(child for key, child in _pairs(root) if key.value == "monitors")
+    key, monitor = next(pair for pair in _pairs(monitors) if pair[0].value == mistake.monitor)
+    return next((node for node in _scalars(monitor) if mistake.word == node.value != ""), key)
 
 
 def _plain(error: msgspec.ValidationError, value: object, hint: Any) -> str:
-    text = re.sub(r" - at `\$.*", "", str(error))
-    if text.startswith("Invalid enum") and all(isinstance(part, str) for part in _parts(hint)):
-        return f"`{value}` is not one of {', '.join(_parts(hint))}"
-    return text.replace("got `str`", f"got `{value}`") if isinstance(value, str) else text
+    """msgspec's message, in the words of someone who writes YAML."""
+    if get_origin(bare := _bare(hint)) is Literal and isinstance(value, str):
+        return f"`{value}` is not one of {', '.join(map(str, get_args(bare)))}"
+    text = re.sub(r" - at `.*| \| null", "", str(error))
+    text = re.sub(r"`\w+`", lambda word: _WORDS.get(word[0], word[0]), text)
+    text = text.replace("Object missing required field", "it needs")
+    if isinstance(value, str):
+        text = f"{text.partition(', got')[0]}, got `{value[:60]}`"
+    return text[0].lower() + text[1:]

@@ -1,6 +1,9 @@
 """The pipeline: which channels exist, and which monitors watch them."""
 
-from typing import Annotated, Literal
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, field
 
@@ -9,6 +12,7 @@ from keelwatch.config.base import Name, Positive, Seconds, Section
 from keelwatch.config.inference import InferenceSettings
 from keelwatch.config.logs import LogSettings
 from keelwatch.config.service import ServiceSettings
+from keelwatch.messages import UNKNOWN
 
 type ChannelKind = Literal["measured", "vibration", "angle", "command"]
 type Check = Literal[
@@ -16,7 +20,27 @@ type Check = Literal[
     "noisy", "quiet", "relations",
 ]  # fmt: skip
 
-MAX_CHANNELS = 1024
+type Rate = Annotated[float, Meta(ge=1e-5, le=1e7)]
+type Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
+type Names = Annotated[tuple[Name, ...], Meta(min_length=1, max_length=MAX_CHANNELS)]
+
+VERSION: Final = 1
+MAX_CHANNELS: Final = 1024
+
+
+class Mistake(ValueError):
+    """A mistake that only the whole pipeline shows, in a monitor and perhaps in one word of it."""
+
+    def __init__(self, monitor: str, text: str, word: str = "") -> None:
+        super().__init__(f"monitor `{monitor}` {text}")
+        self.monitor, self.word = monitor, word
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a misspelt word, if some choice is close to it."""
+    by_spelling = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), by_spelling, n=1)
+    return f"; did you mean `{by_spelling[close[0]]}`?" if close else ""
 
 
 class Channel(Section, frozen=True):
@@ -26,7 +50,7 @@ class Channel(Section, frozen=True):
     """An `angle` wraps, a `command` (or a switch) holds still, and `vibration` has impacts."""
     unit: str = ""
     """An angle is in degrees unless this is `rad`."""
-    rate: Positive | None = None
+    rate: Rate | None = None
     """Samples a second, where that is not the pipeline's rate."""
     sensor: Name | None = None
     """Channels that give the same name here come from one physical sensor."""
@@ -38,7 +62,7 @@ class Channel(Section, frozen=True):
     max_change: Positive | None = None
     """Units a second."""
     noise: tuple[float, float] | None = None
-    """The least and the most RMS change from one sample to the next."""
+    """The least and the most mean change from one sample to the next."""
     skip: tuple[Check, ...] = ()
 
     def __post_init__(self) -> None:
@@ -51,11 +75,11 @@ class Comparison(Section, frozen=True):
     """A test of one channel's value. It holds when every bound that is given does."""
 
     channel: Name
-    above: float | None = None
-    below: float | None = None
-    differs_from: float | None = None
-    hysteresis: Annotated[float, Meta(ge=0)] = 0.0
-    """Once it holds, the value must come back this far past the bound to end it."""
+    above: Number | None = None
+    below: Number | None = None
+    differs_from: Number | None = None
+    hysteresis: Annotated[float, Meta(ge=0, le=1e30)] = 0.0
+    """How far the value must come back past the bound to end an alarm or a mode."""
 
     def __post_init__(self) -> None:
         if self.above is None and self.below is None and self.differs_from is None:
@@ -64,10 +88,13 @@ class Comparison(Section, frozen=True):
             raise ValueError("no value is both `above` and `below` these; write two rules")
 
 
+type Comparisons = Annotated[tuple[Comparison, ...], Meta(max_length=16)]
+
+
 class Rule(Section, frozen=True):
     """A plain limit: an alarm while all of its comparisons hold."""
 
-    when: Annotated[tuple[Comparison, ...], Meta(min_length=1)]
+    when: Annotated[Comparisons, Meta(min_length=1)]
     raise_after: Seconds = 0.0
     clear_after: Seconds = 2.0
 
@@ -77,13 +104,13 @@ class Monitor(Section, frozen=True):
 
     model: str | None = None
     """A bundle: a path from the pipeline's folder, or the name of a shipped one."""
-    channels: tuple[Name, ...] | None = None
+    channels: Names | None = None
     """What `train` gives to the model, or what a monitor with no model checks. Default: all."""
-    sources: tuple[Name, ...] | None = None
+    sources: Names | None = None
     """Listen to these adapters only. Default: all."""
 
     # `train` copies these three into the bundle, and from then on the bundle's are used.
-    rate: Positive | None = None
+    rate: Rate | None = None
     window: Positive = 3.0
     hop: Positive = 0.5
 
@@ -91,7 +118,7 @@ class Monitor(Section, frozen=True):
     """For the slowest source, and for samples that come out of order."""
     max_gap: Seconds | None = None
     """The longest gap that is filled. Default: a quarter of the window."""
-    when: tuple[Comparison, ...] = ()
+    when: Comparisons = ()
     """The model applies only while all of these hold, and have for `settle` seconds."""
     settle: Seconds = 0.0
 
@@ -101,13 +128,13 @@ class Monitor(Section, frozen=True):
     false_alarms_per_hour: Positive = 1.0
     sensor_faults: dict[Name, Name] = {}
     """Classes that are themselves the failure of a sensor, and the channel of each."""
-    rules: dict[Name, Rule] = {}
+    rules: Annotated[dict[Name, Rule], Meta(max_length=256)] = {}
 
 
 class Pipeline(Section, frozen=True):
     channels: Annotated[dict[Name, Channel], Meta(min_length=1, max_length=MAX_CHANNELS)]
     monitors: Annotated[dict[Name, Monitor], Meta(min_length=1, max_length=1024)]
-    rate: Positive
+    rate: Rate
     """Samples a second: of each channel and monitor, and of a log with no usable times."""
     version: Literal[1] = 1
     silence: Positive = 3.0
@@ -120,14 +147,9 @@ class Pipeline(Section, frozen=True):
     service: ServiceSettings = field(default_factory=ServiceSettings)
 
     def __post_init__(self) -> None:
-        for name, monitor in self.monitors.items():
-            named = (*self.inputs(name), *self.compared(name), *monitor.sensor_faults.values())
-            if strangers := [channel for channel in named if channel not in self.channels]:
-                raise ValueError(f"monitor `{name}` uses `{strangers[0]}`, not among `channels`")
-            if len(set(self.inputs(name))) < len(self.inputs(name)):
-                raise ValueError(f"monitor `{name}` lists a channel twice")
-            if monitor.hop > monitor.window:
-                raise ValueError(f"monitor `{name}` has a `hop` longer than its `window`")
+        for name in self.monitors:
+            for mistake in self._mistakes(name):
+                raise mistake
 
     def inputs(self, monitor: str) -> tuple[str, ...]:
         """The channels that a monitor's model is trained on."""
@@ -138,3 +160,22 @@ class Pipeline(Section, frozen=True):
         settings = self.monitors[monitor]
         tests = [*settings.when, *(test for rule in settings.rules.values() for test in rule.when)]
         return tuple(dict.fromkeys(test.channel for test in tests))
+
+    def _mistakes(self, name: str) -> Iterator[Mistake]:
+        monitor, inputs = self.monitors[name], self.inputs(name)
+        for channel in (*inputs, *self.compared(name), *monitor.sensor_faults.values()):
+            if channel not in self.channels:
+                advice = did_you_mean(channel, self.channels)
+                text = f"uses `{channel}`, which is not among `channels`{advice}"
+                yield Mistake(name, text, channel)
+        for channel, count in Counter(inputs).items():
+            if count > 1:
+                yield Mistake(name, f"lists `{channel}` twice", channel)
+        if monitor.hop > monitor.window:
+            yield Mistake(name, f"has a `hop` ({monitor.hop:g} s) longer than its `window`", "hop")
+        if name in ("sensor", "source", "system"):
+            yield Mistake(name, "has a name that Keelwatch's own alarms use; choose another")
+        if UNKNOWN in monitor.rules:
+            yield Mistake(
+                name, f"has a rule called `{UNKNOWN}`, like a verdict; rename it", UNKNOWN
+            )
