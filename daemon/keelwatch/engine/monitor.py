@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -90,7 +91,7 @@ class Monitor:
     def steps(self, batch: Batch) -> Iterator[tuple[Step, Floats | str]]:
         """Each step with its row of scores, or else the reason that it has none."""
         steps, scores = batch.steps, batch.scores
-        rows = iter(()) if scores is None or scores.values is None else iter(scores.values[:, None])
+        rows = _rows(scores)
         failure = (scores and scores.failure) or "the model gave no answer"
         for index, scored in enumerate(steps.scored.tolist()):
             step = Step(steps, index, self.plan)
@@ -142,8 +143,8 @@ class Monitor:
         logits, novelty, drivers = spec.split(scores)
         failures = self.plan.settings.sensor_faults
         hidden = [label for label, channel in failures.items() if channel in step.without]
-        probabilities = belief.update(logits[0].tolist(), spec)
-        return decide(probabilities, float(novelty[0]), spec, hidden), drivers[0]
+        hidden = [label for label in hidden if label in spec.labels]
+        return decide(belief, logits[0].tolist(), float(novelty[0]), spec, hidden), drivers[0]
 
     def _verdict(self, opinion: Opinion, step: Step, moment: Moment) -> Verdict:
         return Verdict(
@@ -168,8 +169,18 @@ class Monitor:
         delay = delays(self.plan)[1] if alarm in episodes.active else 0
         if episodes.turns(alarm, step.time, begins=failed, ends=answered, delay=delay):
             finding = step.finding(alarm, "system", "inference", active=failed)
-            message = f"No diagnosis: {scores}" if failed else "The model is answering again."
+            message = "The model is answering again."
+            if failed:
+                message = f"No diagnosis: {str(scores).removesuffix('.')}."
             yield replace(finding, priority="high", message=message)
+
+
+def _rows(scores: Scores | None) -> Iterator[Floats | str]:
+    """One NaN would stay in the belief for good, so such a row counts as a failure."""
+    if scores is not None and scores.values is not None:
+        finite = np.isfinite(scores.values).all(axis=1).tolist()
+        for row, usable in zip(scores.values[:, None], finite, strict=True):
+            yield row if usable else "the model's answer is not a number"
 
 
 def _state(opinion: Opinion, step: Step) -> MonitorState:

@@ -9,7 +9,8 @@ from keelwatch.engine.engine import Engine, Input
 from keelwatch.inference.backends import Scorer
 from keelwatch.messages import Block, Event, Scores, Windows
 
-_MOST_VALUES = 1 << 17  # Of a block. Its windows overlap, so they take several times as much.
+_BLOCK_VALUES = 1 << 17
+_WINDOW_VALUES = 1 << 21  # From one block. Windows overlap, so they take many times its size.
 
 
 def replay(
@@ -17,13 +18,15 @@ def replay(
 ) -> Iterator[Event]:
     """The events of one run. The end of the blocks is not silence, and emits nothing."""
     engine = Engine(pipeline, {name: scorer.spec for name, scorer in scorers.items()})
-    for block in in_pieces(blocks):
+    plans = [monitor.plan for monitor in engine.monitors.values() if monitor.plan.spec]
+    growth = sum(plan.window / plan.hop * float(plan.spacing.min()) for plan in plans)
+    for block in in_pieces(blocks, min(round(_WINDOW_VALUES / max(growth, 1)), _BLOCK_VALUES)):
         yield from drive(engine, scorers, block)
 
 
-def in_pieces(blocks: Iterable[Block]) -> Iterator[Block]:
+def in_pieces(blocks: Iterable[Block], most_values: int = _BLOCK_VALUES) -> Iterator[Block]:
     for block in blocks:
-        rows = max(_MOST_VALUES // len(block.channels), 1)
+        rows = max(most_values // len(block.channels), 1)
         for start in range(0, len(block.times), rows):
             part = slice(start, start + rows)
             yield replace(block, times=block.times[part], values=block.values[part])

@@ -1,6 +1,7 @@
 """Array idioms that several stages share. Time always runs along the last axis."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from keelwatch.messages import Bools, Floats, Ints
 
@@ -23,17 +24,24 @@ def run_length(mask: Bools, carried: Ints) -> Ints:
     return length
 
 
-def hold(values: Floats, present: Bools, carried: Floats) -> Floats:
+def pick[T: np.generic](values: NDArray[T], places: Ints) -> NDArray[T]:
+    """Each channel's values at its own row of `places`, or at one row that serves them all."""
+    if len(places) == 1:
+        return values.take(places[0], axis=1)
+    return values.take(places + values.shape[1] * np.arange(len(values))[:, None])
+
+
+def hold[T: np.generic](values: NDArray[T], present: Bools, carried: NDArray[T]) -> NDArray[T]:
     """Each channel's latest present value at each place, starting from `carried`."""
     if present.all():
         return values
     padded = np.concatenate((carried[:, None], values), axis=1)
-    return np.take_along_axis(padded, last_true(present) + 1, axis=1)
+    return pick(padded, last_true(present) + 1)
 
 
 def wrap(change: Floats, turn: Floats) -> Floats:
     """Take changes of angle the short way round, in place. `turn` is 0 for other channels."""
-    if len(angles := np.flatnonzero(turn)):
+    if len(angles := turn.nonzero()[0]):
         whole = turn[angles, None]
         change[..., angles, :] -= whole * np.round(change[..., angles, :] / whole)
     return change

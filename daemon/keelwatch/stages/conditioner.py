@@ -7,13 +7,13 @@ from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from keelwatch.messages import Block, Bools, Floats, Ints
-from keelwatch.stages.arrays import run_length
+from keelwatch.stages.arrays import hold, run_length
 from keelwatch.stages.checks.relations import RelationCheck
 from keelwatch.stages.fill import Track
 from keelwatch.stages.intake import Cells, Intake
 from keelwatch.stages.normalize import Normalizer
 from keelwatch.stages.plan import Plan
-from keelwatch.stages.rules import Gate
+from keelwatch.stages.rules import compare
 from keelwatch.stages.trust import Judgement, Trust
 from keelwatch.stages.window import Frames
 
@@ -25,6 +25,7 @@ class Steps(Struct, frozen=True):
     """Whether the first of them begins a new grid."""
     owners: list[str | None]
     times: Ints
+    known: Ints
     full: Bools
     """Whether there has been a whole window yet."""
     applies: Bools
@@ -35,7 +36,11 @@ class Steps(Struct, frozen=True):
     level: Floats
     noise: Floats
     reading: Floats
+    """The latest good sample, which is `age` cells old; or NaN if there has been none."""
     age: Ints
+    gap: Ints
+    """The most cells in a row without a sample, and then the number with one, in the window."""
+    samples: Ints
     tripped: Bools
     """For each rule, whether it has held for long enough to raise its alarm."""
     released: Bools
@@ -47,14 +52,15 @@ class Past(Struct):
 
     track: Track
     trust: Trust
-    mode: Gate
-    rules: list[Gate]
+    runs: Ints
+    """For each rule, the cells for which it has held, and those for which it has failed."""
     settled: int = 0
+    """The cells for which the machine has been in the operating mode."""
 
     @classmethod
     def empty(cls, plan: Plan) -> Past:
-        rules = [Gate.fresh(rule.when) for rule in plan.settings.rules.values()]
-        return cls(Track.empty(plan), Trust.fresh(plan), Gate.fresh(plan.settings.when), rules)
+        runs = np.zeros((len(plan.settings.rules), 2), np.int64)
+        return cls(Track.empty(plan), Trust.fresh(plan), runs)
 
 
 class ConditionerState(Struct):
@@ -70,27 +76,20 @@ class Conditioner:
         self._normalizer = spec and Normalizer(spec, plan.turn)
         self._relations = None
         if spec and spec.relations and self._normalizer:
-            self._relations = RelationCheck(spec.relations, self._normalizer)
+            self._relations = RelationCheck(spec, self._normalizer)
 
     def wants(self, block: Block) -> bool:
         sources = self.plan.settings.sources
-        if not len(block.times) or (sources is not None and block.source not in sources):
-            return False
-        return not set(block.channels).isdisjoint(self.plan.channels)
+        # A log does not say who wrote it, so it stands for any source.
+        is_log = block.source == "log" and block.arrival is None
+        heeded = sources is None or block.source in sources or is_log
+        known = not self.plan.columns.keys().isdisjoint(block.channels)
+        return heeded and known and len(block.times) > 0
 
     def add(self, block: Block, *, was_silent: bool = False) -> bool:
-        """Take a block. Says whether any of its rows were of use.
-
-        When the only source starts afresh, so does the grid. The same goes for a source that is
-        silent only because its clock has fallen behind the grid.
-        """
-        intake = self.state.intake
-        streams = intake.streams.values()
-        alone = all(stream.source == block.source for stream in streams)
-        renewed = any(stream.run != block.run for stream in streams)
-        behind = was_silent and block.times[-1] <= intake.latest
-        if streams and ((alone and renewed) or behind):
-            self.state.intake = Intake(late=intake.late)
+        """Take a block. Says whether any of its rows were of use."""
+        if self.state.intake.is_broken_by(block, self.plan, was_silent=was_silent):
+            self.state.intake = self.state.intake.afresh(without=block.source)
         return self.state.intake.add(block, self.plan)
 
     def advance(self) -> Iterator[tuple[Steps, Frames]]:
@@ -116,7 +115,7 @@ class Conditioner:
         frames = Frames(track, cells.first + len(cells.times), plan)
         ends = frames.cells - cells.first - 1
         held, age = track.held[:, plan.window :], track.age[:, plan.window :]
-        readings = np.where(age > plan.stale_after[:, None], np.nan, held)
+        readings = np.where(age > plan.max_gap[:, None], np.nan, held)
 
         applies = self._applies(readings, ends)
         judgement = past.trust.judge(frames, applies, self._relations)
@@ -126,6 +125,7 @@ class Conditioner:
             restarted=cells.first == 0,
             owners=self.state.intake.owners(plan),
             times=cells.times[ends],
+            known=cells.known,
             full=full,
             applies=applies,
             scored=full & applies & _enough(judgement.trusted, plan),
@@ -134,6 +134,8 @@ class Conditioner:
             noise=frames.noise,
             reading=held[:, ends].T,
             age=age[:, ends].T,
+            gap=frames.age.max(axis=-1),
+            samples=np.count_nonzero(frames.age == 0, axis=-1),
             tripped=tripped,
             released=released,
         )
@@ -144,8 +146,9 @@ class Conditioner:
         settings, past = self.plan.settings, self.state.past
         if not settings.when:
             return np.ones(len(ends), np.bool_)
-        _, failed = past.mode.follow(settings.when, readings, self.plan)
-        settled = run_length(failed == 0, np.array(past.settled))
+        holds, fails, untold = compare(settings.when, readings, self.plan)
+        inside = hold(~fails[None], (holds | fails | untold)[None], np.array([past.settled > 0]))
+        settled = run_length(inside[0], np.array(past.settled))
         past.settled = int(settled[-1])
         applies: Bools = settled[ends] > self.plan.cells(settings.settle)
         return applies
@@ -154,8 +157,10 @@ class Conditioner:
         rules = self.plan.settings.rules.values()
         tripped, released = np.zeros((2, len(ends), len(rules)), np.bool_)
         starts = np.concatenate(([0], ends[:-1] + 1))
-        for index, (rule, gate) in enumerate(zip(rules, self.state.past.rules, strict=True)):
-            held, failed = gate.follow(rule.when, readings, self.plan)
+        for index, (rule, runs) in enumerate(zip(rules, self.state.past.runs, strict=True)):
+            holds, fails, _ = compare(rule.when, readings, self.plan)
+            held, failed = run_length(np.stack((holds, fails)), runs)
+            runs[:] = held[-1], failed[-1]
             longest = np.maximum.reduceat(held, starts)  # A pulse between two steps counts.
             tripped[:, index] = longest > self.plan.cells(rule.raise_after)
             released[:, index] = failed[ends] > self.plan.cells(rule.clear_after)

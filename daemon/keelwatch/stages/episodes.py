@@ -7,7 +7,7 @@ class Episodes(Struct):
     """Which conditions are active, by alarm id, and since when each has been about to change."""
 
     active: dict[str, str] = {}
-    """For each, the channel that it rests on, if any."""
+    """For each, what it rests on, such as a channel."""
     turning: dict[str, int] = {}
 
     def turns(self, alarm: str, time: int, *, begins: bool, ends: bool, delay: int) -> bool:

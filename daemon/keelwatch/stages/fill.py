@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from keelwatch.messages import Floats, Ints
-from keelwatch.stages.arrays import hold, next_true, run_length, wrap
+from keelwatch.stages.arrays import hold, next_true, pick, run_length, wrap
 from keelwatch.stages.flags import Flag, Flags
 from keelwatch.stages.plan import Plan
 
@@ -28,11 +28,12 @@ class Track(Struct, frozen=True):
     def extended(self, values: Floats, flags: Flags, plan: Plan) -> Track:
         present = ~np.isnan(values)
         age: Ints = np.zeros(values.shape, np.int64)
+        held = hold(values, present, self.held[:, -1])
         if not present.all():
             age = run_length(~present, self.age[:, -1])
-            flags = flags | _gap_flags(age, plan)
+            flags = flags | _gap_flags(age, held, plan)
         return Track(
-            np.concatenate((self.held, hold(values, present, self.held[:, -1])), axis=1),
+            np.concatenate((self.held, held), axis=1),
             np.concatenate((self.age, age), axis=1),
             np.concatenate((self.flags, flags), axis=1),
         )
@@ -42,11 +43,12 @@ class Track(Struct, frozen=True):
         return Track(self.held[end].copy(), self.age[end].copy(), self.flags[end].copy())
 
 
-def _gap_flags(age: Ints, plan: Plan) -> Flags:
+def _gap_flags(age: Ints, held: Floats, plan: Plan) -> Flags:
+    """A channel that is late to start is not marked stale, which would outlast the wait for it."""
     return (
         Flag.FILLED.where(age >= 1.5 * plan.spacing[:, None] - 0.5)
-        | Flag.MISSING.where(age > np.minimum(plan.max_gap, plan.stale_after)[:, None])
-        | Flag.STALE.where(age > plan.stale_after[:, None])
+        | Flag.MISSING.where(age > plan.max_gap[:, None])
+        | Flag.STALE.where((age > plan.stale_after[:, None]) & ~np.isnan(held))
     )
 
 
@@ -57,7 +59,7 @@ def interpolate(track: Track, plan: Plan) -> tuple[Floats, Ints]:
     """
     places = np.arange(track.held.shape[1])
     following = next_true((track.age == 0) & ~np.isnan(track.held))
-    target = np.take_along_axis(track.held, np.minimum(following, places[-1]), axis=1)
+    target = pick(track.held, np.minimum(following, places[-1]))
     share = track.age / np.maximum(track.age + following - places, 1) * ~plan.command[:, None]
     between = track.held + share * wrap(target - track.held, plan.turn)
     return np.where(np.isnan(track.held), target, between), following

@@ -13,6 +13,11 @@ from keelwatch.messages import SECOND, Bools, Floats, nanoseconds
 
 MIN_WINDOW_ROWS = 4
 MAX_WINDOW_VALUES = 1 << 24
+MAX_LAG = 60
+"""How many times `wait` a source may fall behind the others while it is still sending."""
+
+_BACKLOG = 1 << 21  # Values that may pile up while the grid waits for such a source.
+_LONGEST_HOLE = 1 << 18  # Cells with no row at all that are worth going through.
 
 # The checks that one word of a channel's `skip` turns off, where that is not just its own.
 _SKIPS = {"out_of_range": ("out_of_range", "too_high", "too_low")}
@@ -35,10 +40,12 @@ class Plan:
         self.span = max(round(self.window * 2 / 3), MIN_WINDOW_ROWS)
         """The end of each window, in cells, on which its sensors are judged."""
         self.wait = nanoseconds(settings.wait)
+        self.grace = nanoseconds(pipeline.startup_grace)
 
         inputs = spec.channels if spec else pipeline.inputs(name)
         self.inputs = len(inputs)
         self.channels = tuple(dict.fromkeys((*inputs, *pipeline.compared(name))))
+        self.columns = {channel: column for column, channel in enumerate(self.channels)}
         self._check(pipeline)
         self.declared = declared = [pipeline.channels[channel] for channel in self.channels]
         self.command = _bools(each.kind == "command" for each in declared)
@@ -52,10 +59,22 @@ class Plan:
         """Cells from one sample to the next; below 1 where the channel is faster than the grid."""
         self.spacing = np.maximum(self.interval, 1)
         gap = self.window / 4 if settings.max_gap is None else settings.max_gap * self.rate
-        self.max_gap = np.maximum(gap, 2.5 * self.spacing * (self.spacing > 1))
-        stale = np.maximum(1.5 * self.rate, np.maximum(5 * self.spacing, self.max_gap))
+        gaps = np.maximum(gap, 2.5 * self.spacing * (self.spacing > 1))
+        stale = np.maximum(1.5 * self.rate, np.maximum(5 * self.spacing, gaps))
         given = _floats((each.stale_after or np.nan) * self.rate for each in declared)
         self.stale_after = np.where(np.isnan(given), stale, given)
+        self.max_gap = np.minimum(gaps, self.stale_after)
+        hole = min(self.stale_after.max(), max(_LONGEST_HOLE, 5 * self.spacing.min()))
+        self.patience = self.nanoseconds(2 * self.window + hole)
+        """How long a hole in all sources may be before the grid starts afresh."""
+
+        per_cell = 1 / float(self.interval.min())
+        backlog = _BACKLOG / len(self.channels)
+        self.max_lag = min(MAX_LAG * self.wait, self.wait + self.nanoseconds(backlog / per_cell))
+        self.capacity = round(
+            2 * backlog + 4 * per_cell * (self.window + self.cells(settings.wait))
+        )
+        """Rows that one stream may hold. Only times that barely advance can make so many."""
 
         self.low, self.high = np.array([each.range or (-np.inf, np.inf) for each in declared]).T
         self.limits = self._limits()
@@ -83,6 +102,12 @@ class Plan:
                 f"monitor `{self.name}`: a window of {self.window:,} rows is too long; the limit "
                 f"is {MAX_WINDOW_VALUES:,} values over all channels"
             )
+        for label in self.spec.labels if self.spec else ():
+            if label in self.settings.rules:
+                raise KeelwatchError(
+                    f"monitor `{self.name}`: `{label}` is both a rule and a class of its model, so "
+                    "they would share one alarm; rename the rule"
+                )
         for trained in self.spec.inputs if self.spec else ():
             declared = pipeline.channels.get(trained.name)
             where = f"monitor `{self.name}`: its model was trained on `{trained.name}`"

@@ -1,42 +1,36 @@
 """Plain limits, for rules and operating modes. They are tested at every cell of the grid."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from keelwatch.config.pipeline import Comparison
-from keelwatch.messages import Bools, Floats, Ints
-from keelwatch.stages.arrays import hold, run_length
+from keelwatch.messages import Bools, Floats
 from keelwatch.stages.plan import Plan
 
 
-class Gate(Struct):
-    """Follows whether all of some comparisons hold, and for how long they have or have not."""
+class Outcome(NamedTuple):
+    """For each cell. Inside a band of hysteresis none of the three is true."""
 
-    latched: Floats
-    """Whether each comparison held when last it was out of its band of hysteresis."""
-    runs: Ints
+    holds: Bools
+    fails: Bools
+    untold: Bools
+    """Whether it would hold but for a value that is missing. Missing is not zero."""
 
-    @classmethod
-    def fresh(cls, comparisons: Sequence[Comparison]) -> Gate:
-        return cls(np.zeros(len(comparisons)), np.zeros(2, np.int64))
 
-    def follow(self, comparisons: Sequence[Comparison], values: Floats, plan: Plan) -> Ints:
-        """For each cell, how many in a row they have held, and how many they have failed.
-
-        Where a value is NaN and nothing else fails, both are zero: missing is not zero.
-        """
-        readings = values[[plan.channels.index(each.channel) for each in comparisons]]
-        pairs = list(zip(comparisons, readings, strict=True))
-        met = np.array([_meets(each, reading, 0) for each, reading in pairs])
-        near = np.array([_meets(each, reading, each.hysteresis) for each, reading in pairs])
-        known = ~np.isnan(readings)
-        latched = hold(met.astype(np.float64), known & (met | ~near), self.latched)
-        holds, fails = (known & (latched > 0)).all(axis=0), (known & (latched == 0)).any(axis=0)
-        runs = run_length(np.stack((holds, fails)), self.runs)
-        self.latched, self.runs = latched[:, -1], runs[:, -1]
-        return runs
+def compare(comparisons: Sequence[Comparison], values: Floats, plan: Plan) -> Outcome:
+    """Whether all of the comparisons hold, or any of them fails."""
+    readings = values[[plan.columns[each.channel] for each in comparisons]]
+    pairs = list(zip(comparisons, readings, strict=True))
+    met = np.array([_meets(each, reading, 0) for each, reading in pairs])
+    near = np.array([_meets(each, reading, each.hysteresis) for each, reading in pairs])
+    missing = np.isnan(readings)
+    return Outcome(
+        holds=(met & ~missing).all(axis=0),
+        fails=~(near | missing).all(axis=0),
+        untold=(met | missing).all(axis=0) & missing.any(axis=0),
+    )
 
 
 def _meets(comparison: Comparison, values: Floats, slack: float) -> Bools:

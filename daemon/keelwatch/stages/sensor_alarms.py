@@ -9,10 +9,15 @@ from keelwatch.messages import SECOND, Evidence, Finding
 from keelwatch.stages.episodes import Episodes
 from keelwatch.stages.flags import ALARMING, CERTAIN, NO_DATA, RELATION, Flag, reasons
 from keelwatch.stages.plan import Plan
-from keelwatch.stages.step import Step, describe
+from keelwatch.stages.step import Step, measurement
 
 _SHORTEST_UNIT = 3 * SECOND // 2  # Delays count in windows, but a vibration window is a blink.
 _THINNED = NO_DATA | Flag.WRONG_RATE
+_UNHEARD = "source/unheard"
+_MOST_NAMED = 4
+
+# What an alarm rests on, and so what it takes to end it.
+_DATA, _STILLNESS = "data", "stillness"
 
 
 class SensorAlarms:
@@ -26,35 +31,58 @@ class SensorAlarms:
     def follow(self, step: Step, episodes: Episodes) -> Iterator[Finding]:
         if not (step.flagged or episodes.active or episodes.turning):
             return
-        current = [bits & ALARMING for bits in step.steps.judgement.current[step.index].tolist()]
-        for source, columns in _by_source(step.steps.owners).items():
+        current = self._current(step)
+        for alarm, columns in _by_source(step, current, episodes).items():
             shared = self._shared_failure(step, columns, current)
-            alarm = f"source/{source or 'unheard'}"
             if self._turns(alarm, shared, not shared, step, episodes):
-                yield _source_finding(alarm, source, shared, step)
+                yield _source_finding(alarm, columns, shared, step)
             covered = shared or alarm in episodes.active
             for column in columns:
-                alarm, bits = self._ids[column], 0 if covered else current[column]
-                # A sensor that was masked is well again only when its flags have gone too.
-                well = not step.flags[column] & ALARMING and step.steps.applies[step.index]
-                if self._turns(alarm, bits, bool(well), step, episodes):
-                    yield _channel_finding(alarm, column, bits, step)
+                bits = 0 if covered else current[column]
+                if bits or self._ids[column] in episodes.active:
+                    yield from self._follow_channel(column, bits, step, episodes)
+                else:
+                    episodes.turning.pop(self._ids[column], None)
+
+    def _current(self, step: Step) -> list[int]:
+        """The flags that count towards an alarm. A slow channel may take its time to start."""
+        steps, index = step.steps, step.index
+        unread = step.unread & (steps.age[index] <= self._plan.max_gap)
+        flags = steps.judgement.current[index] & ~Flag.MISSING.where(unread) & ALARMING
+        return list(flags.tolist())
+
+    def _follow_channel(
+        self, column: int, bits: int, step: Step, episodes: Episodes
+    ) -> Iterator[Finding]:
+        alarm, steps, index = self._ids[column], step.steps, step.index
+        flags, basis = step.flags[column] & ALARMING, episodes.active.get(alarm)
+        if basis == _STILLNESS and not (flags or steps.judgement.motionless[index, column]):
+            basis = episodes.active[alarm] = ""
+        # Most checks are off in standby and before the first window, which is no sign of health.
+        checked = basis == _DATA or (basis != _STILLNESS and steps.applies[index])
+        well = bool(checked and steps.full[index] and not flags)
+        if self._turns(alarm, bits, well, step, episodes):
+            if bits & (_THINNED | Flag.OUT_OF_RANGE | Flag.STUCK):
+                episodes.active[alarm] = _STILLNESS if bits & Flag.STUCK else _DATA
+            yield _channel_finding(alarm, column, bits, step)
 
     def _turns(self, alarm: str, bits: int, well: bool, step: Step, episodes: Episodes) -> bool:
         if alarm in episodes.active:
-            units = 1 / 2
+            delay = self._unit // 2
+        elif alarm == _UNHEARD:
+            delay = self._plan.grace  # Adapters start in any order.
         else:
             units = min((reason.alarm_after or 0 for reason in reasons(bits)), default=0)
-        delay = round(units * self._unit)
+            delay = round(units * self._unit)
         return episodes.turns(alarm, step.time, begins=bits > 0, ends=well, delay=delay)
 
     def _shared_failure(self, step: Step, columns: list[int], current: list[int]) -> int:
         """The flags of a failure that has taken all of a source's channels together."""
-        if len(columns) < 2:
-            return 0
         found = 0
         for column in columns:
             found |= current[column]
+        if not found & (_THINNED | Flag.STUCK) or len(columns) == len(current) == 1:
+            return 0
         ages = step.steps.age[step.index]
         # Channels time out one by one, so those that are merely overdue count as lost already.
         lost = (current[c] & _THINNED or ages[c] >= self._plan.spacing[c] for c in columns)
@@ -65,22 +93,41 @@ class SensorAlarms:
         return found & Flag.STUCK if frozen else 0
 
 
-def _by_source(owners: list[str | None]) -> dict[str | None, list[int]]:
-    groups: dict[str | None, list[int]] = {}
-    for column, owner in enumerate(owners):
-        groups.setdefault(owner, []).append(column)
+def _by_source(step: Step, current: list[int], episodes: Episodes) -> dict[str, list[int]]:
+    """The channels under each source's alarm. Those whose source is yet to start share one."""
+    alarms = [owner and f"source/{owner}" for owner in step.steps.owners]
+    flowing = {alarm for alarm, bits in zip(alarms, step.flags, strict=True) if not bits & NO_DATA}
+    groups: dict[str, list[int]] = {}
+    for column, (alarm, unread) in enumerate(zip(alarms, step.unread.tolist(), strict=True)):
+        awaited = unread and not current[column] & Flag.OUT_OF_RANGE
+        if not alarm or (awaited and alarm not in flowing and alarm not in episodes.active):
+            alarm = _UNHEARD
+        groups.setdefault(alarm, []).append(column)
+    # Once every channel has a source, the alarm of one that has no channels left can end.
+    if _UNHEARD not in groups:
+        standing = (*episodes.active, *episodes.turning)
+        groups = {alarm: [] for alarm in standing if alarm.startswith("source/")} | groups
     return groups
 
 
-def _source_finding(alarm: str, source: str | None, bits: int, step: Step) -> Finding:
-    subject = f"Source {source}" if source else "The source of several channels"
+def _source_finding(alarm: str, columns: list[int], bits: int, step: Step) -> Finding:
+    subject = f"Source {alarm.removeprefix('source/')}"
     if not bits:
         finding = step.finding(alarm, "sensor", "recovered", active=False)
-        return replace(finding, message=f"{subject} is back.")
-    reason = reasons(bits)[0]
-    finding = step.finding(alarm, "sensor", reason.name, active=True)
-    words = reason.words if source else "has never reported"
-    return replace(finding, priority="high", message=f"{subject} {words}.")
+        message = f"{subject} is back." if columns else "Every channel has a source now."
+        return replace(finding, message=message)
+    reason, names = reasons(bits)[0], [step.plan.channels[column] for column in columns]
+    listed = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        listed += f" and {len(names) - _MOST_NAMED} more"
+    words = "is frozen" if bits == Flag.STUCK else reason.words
+    head = "No source has reported" if alarm == _UNHEARD else f"{subject} {words}:"
+    return replace(
+        step.finding(alarm, "sensor", reason.name, active=True),
+        channel=names[0] if len(names) == 1 else None,
+        priority="high",
+        message=f"{head} {listed}.",
+    )
 
 
 def _channel_finding(alarm: str, column: int, bits: int, step: Step) -> Finding:
@@ -89,10 +136,12 @@ def _channel_finding(alarm: str, column: int, bits: int, step: Step) -> Finding:
         finding = step.finding(alarm, "sensor", "recovered", active=False)
         return replace(finding, channel=channel, message=f"{channel} is trusted again.")
     reason, evidence = reasons(bits)[0], _evidence(column, bits, step)
-    sentences = [f"{channel} {reason.words}: {describe(evidence)}."]
+    words = "has not reported" if bits & Flag.STALE and step.unread[column] else reason.words
+    words = reason.words if bits & Flag.OUT_OF_RANGE else words
+    sentences = [f"{channel} {words}: {'; '.join(map(measurement, evidence))}."]
     if not bits & CERTAIN:
         sentences.append("Either the sensor or what it measures could be the cause.")
-    if step.plan.spec and channel in step.without:
+    if step.plan.spec and channel in step.without and step.steps.scored[step.index]:
         sentences.append("The diagnosis goes on without it.")
     return replace(
         step.finding(alarm, "sensor", reason.name, active=True),
@@ -105,16 +154,17 @@ def _channel_finding(alarm: str, column: int, bits: int, step: Step) -> Finding:
 
 def _evidence(column: int, bits: int, step: Step) -> tuple[Evidence, ...]:
     plan, at = step.plan, (step.index, column)
-    reading = float(step.steps.reading[at])
+    reading, interval = float(step.steps.reading[at]), plan.interval[column] / plan.rate
     if bits & Flag.OUT_OF_RANGE and math.isfinite(reading):
         allowed = (plan.low[column], plan.high[column])
-        return (step.evidence(column, "last reading in range", reading, allowed),)
-    if bits & (_THINNED | Flag.OUT_OF_RANGE):
-        silent, usual = step.steps.age[at] / plan.rate, plan.interval[column] / plan.rate
-        return (step.evidence(column, "time without a sample", silent, (None, usual)),)
-    noise = step.against_usual(column, "noise")
-    if bits & RELATION:
-        return step.against_others(column), noise
+        return (step.evidence(column, "last good reading", reading, allowed),)
+    if bits & (Flag.STALE | Flag.OUT_OF_RANGE):
+        silent = step.steps.gap[at] / plan.rate
+        return (step.evidence(column, "time without a good sample", silent, (None, interval), "s"),)
     if bits & Flag.STUCK:
-        return step.evidence(column, "reading", reading, (None, None)), noise
-    return (noise,)
+        return (step.evidence(column, "reading", reading, (None, None)),)
+    if bits & _THINNED:
+        rate = step.steps.samples[at] * plan.rate / plan.window
+        return (step.evidence(column, "rate", rate, (1 / interval, 1 / interval), "Hz"),)
+    noise = step.against_usual(column, "noise")
+    return (step.against_others(column), noise) if bits & RELATION else (noise,)

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable
 from functools import cached_property
 
-from keelwatch.messages import Evidence, Finding, Kind, SensorFlags
+import numpy as np
+
+from keelwatch.messages import Bools, Evidence, Finding, Kind, SensorFlags
 from keelwatch.stages import flags
 from keelwatch.stages.conditioner import Steps
 from keelwatch.stages.plan import Plan
@@ -14,6 +16,8 @@ class Step:
     def __init__(self, steps: Steps, index: int, plan: Plan) -> None:
         self.steps, self.index, self.plan = steps, index, plan
         self.time = int(steps.times[index])
+        self.order = int(steps.known[index]), self.time
+        """Sorts the steps of several monitors as if their rows had come one at a time."""
         self.flags: list[int] = steps.judgement.flags[index].tolist()
 
     @cached_property
@@ -21,6 +25,11 @@ class Step:
         return {
             name: bits for name, bits in zip(self.plan.channels, self.flags, strict=True) if bits
         }
+
+    @cached_property
+    def unread(self) -> Bools:
+        """Which channels have yet to give a good sample."""
+        return np.isnan(self.steps.reading[self.index])
 
     @property
     def sensor_flags(self) -> SensorFlags:
@@ -35,16 +44,20 @@ class Step:
         return tuple(self.plan.channels[column] for column in (~trusted).nonzero()[0])
 
     def evidence(
-        self, column: int, quantity: str, observed: float, usual: tuple[float | None, float | None]
+        self,
+        column: int,
+        quantity: str,
+        observed: float,
+        usual: tuple[float | None, float | None],
+        unit: str = "",
     ) -> Evidence:
         low, high = (None if x is None or not math.isfinite(x) else _short(x) for x in usual)
-        unit = _UNITS.get(quantity, self.plan.declared[column].unit)
         return Evidence(
             channel=self.plan.channels[column],
             quantity=quantity,
             observed=_short(observed),
             usual=(low, high),
-            unit=unit,
+            unit=unit or self.plan.declared[column].unit,
         )
 
     def against_others(self, column: int) -> Evidence:
@@ -72,25 +85,34 @@ class Step:
         )
 
 
-_UNITS = {"time without a sample": "s"}
-
-
 def _short(value: float) -> float:
-    return float(f"{value:.5g}")
+    """Enough digits for a position in degrees."""
+    return float(f"{value:.9g}")
 
 
 def describe(evidence: Iterable[Evidence]) -> str:
-    return "; ".join(map(_in_words, evidence))
-
-
-def _in_words(evidence: Evidence) -> str:
     """For example, `voltage level 5.97 V (usual 11.5 to 12.4)`."""
-    text = f"{evidence.channel} {evidence.quantity} {evidence.observed:.4g} {evidence.unit}".strip()
-    match evidence.usual:
-        case None, None:
-            return text
-        case None, high:
-            return f"{text} (usual up to {high:.4g})"
-        case low, None:
-            return f"{text} (usual from {low:.4g})"
-    return f"{text} (usual {evidence.usual[0]:.4g} to {evidence.usual[1]:.4g})"
+    return "; ".join(f"{each.channel} {measurement(each)}" for each in evidence)
+
+
+def measurement(evidence: Evidence) -> str:
+    observed, low, high = _figures(evidence.observed, *evidence.usual)
+    text = f"{evidence.quantity} {observed} {evidence.unit}".strip()
+    if low and high:
+        return f"{text} (usual {low})" if low == high else f"{text} (usual {low} to {high})"
+    if low or high:
+        return f"{text} (usual from {low})" if low else f"{text} (usual up to {high})"
+    return text
+
+
+def _figures(*values: float | None) -> list[str]:
+    """With four digits, or as many more as it takes to tell them apart."""
+    for digits in range(4, 10):
+        figures = ["" if x is None else _figure(x, digits) for x in values]
+        if len(set(figures)) == len(set(values)):
+            break
+    return figures
+
+
+def _figure(value: float, digits: int) -> str:
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"

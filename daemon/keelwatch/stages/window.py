@@ -27,9 +27,9 @@ class Frames:
         self.cells: Ints = count - (length - 1 - self._ends)
         """Cells since the grid began. The first few windows are not yet full."""
         flags = self._slide(track.flags)
-        self.flags: Flags = np.bitwise_or.reduce(flags, axis=-1)
-        self.newest_flags: Flags = flags[..., -1]
         self.age = self._slide(track.age)
+        self.flags: Flags = np.bitwise_or.reduce(flags, axis=-1) | self._unread_flags(track)
+        self.newest_flags: Flags = flags[..., -1]
         self.values = self._fill(track)
         """Steps by channels by cells."""
         if (self.flags & Flag.SPIKE).any():
@@ -68,13 +68,19 @@ class Frames:
         views = sliding_window_view(cells, self.plan.window, axis=1)
         return views[:, self._ends[0] + 1 - self.plan.window :: self.plan.hop].swapaxes(0, 1)
 
+    def _unread_flags(self, track: Track) -> Flags:
+        """A channel with no sample yet has nothing to fill from, however slow it may be."""
+        unread = np.isnan(track.held[:, self._ends].T)
+        overdue = unread & (self.age[..., -1] > self.plan.stale_after)
+        return Flag.MISSING.where(unread) | Flag.STALE.where(overdue)
+
     def _fill(self, track: Track) -> Floats:
         held = self._slide(track.held)
-        if track.age.any():
-            filled, rests_on = interpolate(track, self.plan)
-            known = self._slide(rests_on) <= self._ends[:, None, None]
-            held = np.where(known, self._slide(filled), held)
-        values = np.array(held, order="C")
+        if not (track.age.any() or np.isnan(track.held[:, 0]).any()):
+            return np.array(held, order="C")
+        filled, rests_on = interpolate(track, self.plan)
+        known = self._slide(rests_on) <= self._ends[:, None, None]
+        values = np.ascontiguousarray(np.where(known, self._slide(filled), held))
         values[np.isnan(values)] = 0
         return values
 

@@ -9,9 +9,10 @@ from keelwatch.messages import SECOND, Floats, Ints
 from keelwatch.stages.arrays import hold, wrap
 from keelwatch.stages.checks.check import SMOOTH, Check
 from keelwatch.stages.flags import Flag, Flags
+from keelwatch.stages.order import NEVER
 from keelwatch.stages.plan import Plan
 
-_HUGE = 1e30  # Beyond any real reading, yet safe to square.
+_HUGE = 1e30  # Out of every sensor's range, yet safe to square.
 
 
 class Memory(Struct, frozen=True):
@@ -25,7 +26,7 @@ class Memory(Struct, frozen=True):
     @classmethod
     def empty(cls, channels: int) -> Memory:
         nothing, zero = np.full(channels, np.nan), np.zeros(channels, np.int64)
-        return cls(nothing, zero, nothing, zero)
+        return cls(nothing, zero + NEVER, nothing, zero)
 
 
 class Samples:
@@ -34,31 +35,30 @@ class Samples:
     def __init__(
         self, times: Ints, values: Floats, memory: Memory, plan: Plan, columns: Ints
     ) -> None:
-        values = np.clip(values, -_HUGE, _HUGE)
+        values = np.clip(values, -2 * _HUGE, 2 * _HUGE)
         self.absent = np.isnan(values)
-        self.beyond: Floats = np.maximum(
-            plan.low[columns, None] - values, values - plan.high[columns, None]
-        )
+        low, high = np.maximum(plan.low[columns], -_HUGE), np.minimum(plan.high[columns], _HUGE)
+        self.beyond: Floats = np.maximum(low[:, None] - values, values - high[:, None])
         good = ~(self.absent | (self.beyond > plan.limits["out_of_range"][columns, None]))
         self.held = hold(values, good, memory.value)
 
         step = wrap(np.diff(self.held, prepend=memory.value[:, None]), plan.turn[columns])
-        self.step = np.where(good, step, np.nan)
+        step[~good] = np.nan
+        self.step = step
         steps = hold(self.step, good, memory.step)
         self.step_before = np.concatenate((memory.step[:, None], steps[:, :-1]), axis=1)
 
-        # Measured from the last sample remembered, so that floats keep every nanosecond.
-        since = hold((times - memory.time[:, None]).astype(float), good, np.zeros(len(columns)))
-        self.elapsed = np.diff(since, prepend=0)
+        latest = hold(np.broadcast_to(times, values.shape), good, memory.time)
+        self.elapsed = np.diff(latest, prepend=memory.time[:, None])
 
         # A gap between two equal samples is no evidence that the value held still across it.
-        longest = np.round(2.5 * plan.period * plan.interval[columns, None])
-        still = np.where(self.step == 0, np.minimum(self.elapsed, longest), 0).astype(np.int64)
-        total = np.cumsum(still, axis=1) + memory.still[:, None]
-        self.still: Ints = total - np.maximum.accumulate(total * (good & (self.step != 0)), axis=1)
+        longest = (2.5 * plan.period * plan.interval[columns, None]).astype(np.int64)
+        same = self.step == 0
+        total = np.cumsum(np.minimum(self.elapsed, longest) * same, axis=1) + memory.still[:, None]
+        self.still: Ints = total - np.maximum.accumulate(total * (good & ~same), axis=1)
 
-        last = np.where(good, times, memory.time[:, None]).max(axis=1)
-        self.memory = Memory(self.held[:, -1], last, steps[:, -1], self.still[:, -1])
+        last = self.held[:, -1], latest[:, -1], steps[:, -1], self.still[:, -1]
+        self.memory = Memory(*(each.copy() for each in last))
 
 
 def out_of_range(samples: Samples) -> Floats:
