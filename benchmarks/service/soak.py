@@ -29,13 +29,14 @@ class Reading(NamedTuple):
     alarms: int
 
 
-def measure(pipeline: Path, state: Path, runs: Iterable[Block]) -> Iterator[Reading]:
+def measure(pipeline: Path, state: Path, runs: Iterable[Iterable[Block]]) -> Iterator[Reading]:
     """A reading after each run."""
     with rig.Process(pipeline, state) as process:
         process.ready()
-        for block in runs:
+        for run in runs:
             with Publisher("vehicle", state_dir=state, live=False) as publisher:
-                publisher.publish(block, wait=True)
+                for block in run:
+                    publisher.publish(block, wait=True)
                 assert publisher.flush(10 * rig.PATIENCE)
             status = rig.until(Client(state).snapshot)
             assert not status.shed_windows

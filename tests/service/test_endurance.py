@@ -23,7 +23,7 @@ def test_bad_frames_cost_a_good_source_nothing(tmp_path):
 def test_descriptors_and_disk_level_off(tmp_path, state):
     service = {"recording": {"quota_mb": 1, "min_free_mb": 0}}
     pipeline = rig.write_pipeline(tmp_path, service=service, monitors={"tank": {"hop": 3}})
-    readings = list(soak.measure(pipeline, state, (rig.tank(0, 36_000) for _ in range(12))))
+    readings = list(soak.measure(pipeline, state, [[rig.tank(0, 36_000)]] * 12))
     assert readings[-1].descriptors <= readings[0].descriptors + 6  # Clients come and go.
     assert sum(path.stat().st_size for path in (state / "recordings").iterdir()) <= 1e6
     assert not (state / "recordings/00000001.kwr").exists()

@@ -138,6 +138,15 @@ def test_a_shelf_keeps_its_remaining_time_across_a_reboot():
     assert after.alarms[0].seq == 3
 
 
+def test_a_shelf_ends_in_real_time_though_some_source_has_run_a_day_ahead():
+    panel = Panel()
+    panel.wait(86_400)
+    panel.on()
+    panel.do("shelve")
+    ticks = [panel.lifecycle.advance(Moment(t * SECOND, t, None), SECOND) for t in range(60)]
+    assert [len(alarms) for alarms in ticks] == [0] * 59 + [1]
+
+
 @pytest.mark.parametrize(
     ("command", "reason"),
     [

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from keelwatch.config.service import RecordingSettings
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Block, Command, Finding, Scores, Tick
-from keelwatch.service.playback import recorded_blocks
+from keelwatch.service.playback import recorded_blocks, replay_recording
 from keelwatch.storage import recording
 from keelwatch.storage.recorder import RETRY_TIME, Recorder
 from keelwatch.storage.recording import Gap, Header, Health, Placement, Segment, segments
@@ -142,6 +142,9 @@ def test_a_newer_recording_is_refused(tmp_path):
         Segment(tmp_path / "1.kwr").header()
 
 
-def test_a_recording_of_format_1_still_opens():
-    blocks = recorded_blocks(Path(__file__).parent / "formats/recording-1.kwr")
+def test_a_recording_of_format_1_still_opens_and_replays():
+    path = Path(__file__).parent / "formats/recording-1.kwr"
+    changes = [alarm.change for alarm in replay_recording(path)]
+    assert changes == ["raised", "cleared", "raised", "acknowledged"]
+    blocks = recorded_blocks(path)
     assert np.concatenate([block.values[:, 1] for block in blocks]).tolist() == list(range(160))

@@ -18,6 +18,7 @@ StateDir = Annotated[
     Option(
         metavar="DIR",
         envvar="KEELWATCH_STATE_DIR",
+        readable=False,
         help="Holds the service's journal and recordings, and locates its sockets.",
         show_default="~/.local/state/keelwatch",
     ),

@@ -19,6 +19,7 @@ class StreamClock(Struct):
     utc: int | None = None
     """The Unix time at which the samples' clock read zero, as their source tells it."""
     host_utc: int | None = None
+    ticked: int | None = None
 
     def note_block(self, block: Block) -> None:
         if self.first is None:
@@ -28,9 +29,12 @@ class StreamClock(Struct):
             self.lead = self.now - block.arrival
         self.utc = block.utc
 
-    def note_tick(self, tick: Tick) -> None:
+    def note_tick(self, tick: Tick) -> int:
+        """Gives the time since the tick before."""
+        before, self.ticked = self.ticked, tick.time
         self.now = tick.time + self.lead
         self.host_utc = None if tick.utc is None else tick.utc - self.now
+        return 0 if before is None else tick.time - before
 
     def moment(self, time: int | None = None) -> Moment:
         time = self.now if time is None else time

@@ -129,7 +129,7 @@ class Engine:
 
     def _conclude_round(self, batches: list[Batch]) -> Iterator[Event]:
         steps = (self.monitors[batch.monitor].steps(batch) for batch in batches)
-        for step, scores in heapq.merge(*steps, key=lambda pair: pair[0].time):
+        for step, scores in heapq.merge(*steps, key=lambda pair: pair[0].order):
             moment = self.state.clock.moment(step.time)
             outputs = self.monitors[step.plan.name].conclude(step, scores, moment)
             yield from self._raise(outputs, moment)
@@ -137,7 +137,7 @@ class Engine:
 
     def _tick(self, tick: Tick) -> Iterator[Event]:
         silence, clock = self.state.silence, self.state.clock
-        clock.note_tick(tick)
+        passed = clock.note_tick(tick)
         moment = clock.moment()
         yield from self._raise(silence.tick(tick.time), moment)
         overdue = silence.running_for(tick.time) > self.pipeline.startup_grace
@@ -148,7 +148,7 @@ class Engine:
                 yield from self._raise([self._no_data(monitor, active=True)], moment)
             if sources <= silence.silent and (sources or overdue):
                 yield from monitor.go_blind(moment)
-        yield from self.lifecycle.advance(moment)
+        yield from self.lifecycle.advance(moment, passed)
 
     @staticmethod
     def _unheard(monitor: Monitor) -> str:

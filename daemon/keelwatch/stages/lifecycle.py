@@ -124,8 +124,14 @@ class Lifecycle:
         )
         return [self._move(entry, command.action, moment, command.by)]
 
-    def advance(self, moment: Moment) -> list[Alarm]:
-        """Whatever has fallen due: escalations, reminders and the ends of shelves."""
+    def advance(self, moment: Moment, passed: int = 0) -> list[Alarm]:
+        """Whatever has fallen due: escalations, reminders and the ends of shelves.
+
+        `passed` is real time since the last tick. It keeps the timers going after one source has
+        run ahead and stopped, when the others' moments are all in the past.
+        """
+        if self.state.time is not None and moment.time < self.state.time - SECOND:
+            self.state.clock += passed
         self._keep_time(moment)
         alarms = []
         for entry in list(self.state.entries.values()):
