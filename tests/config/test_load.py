@@ -97,6 +97,7 @@ def test_a_pipeline_is_read_with_its_defaults(load):
         ("version: 1", "future: 1\nversion: 2", 2, "version 2 is for a newer Keelwatch"),
         ("    kind", "\tkind", 6, "not valid YAML"),
         ("50]}", "50]", 5, "from line 4"),
+        ("version: 1", "version:\N{NO-BREAK SPACE}1", 2, "line 1 has a no-break space"),
         ("rate: 20", "rate: !!python/object/apply:float [20]", 2, "expected a number, got a list"),
     ],
 )

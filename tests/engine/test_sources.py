@@ -135,6 +135,11 @@ def test_a_backlog_that_the_other_source_has_passed_does_not_turn_time_back():
     assert np.array_equal(run.windows()[:, 0], watch(imu().sent(), ctd().sent()).windows()[:, 0])
 
 
+def test_a_source_that_lost_what_the_other_kept_through_an_outage_is_still_one_alarm():
+    run = watch(held_up(imu(), 10, 25), ctd().without(10, 25).sent())
+    assert sorted(run.story) == sorted(episode("source/imu") + episode("source/ctd"))
+
+
 def test_an_adapter_may_start_late_within_the_grace():
     run = watch(imu().sent(), ctd(30, "c", start=10).sent(), ctd(29, "d", start=10.7).sent())
     assert run.alarms == []

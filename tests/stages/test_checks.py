@@ -104,7 +104,9 @@ MESSAGES = {
     "stale": r"b has stopped reporting: time without a good sample [\d.]+ s \(usual up to 0.05",
     "missing": r"b has gaps too long to fill: rate [\d.]+ Hz \(usual 20\)\.",
     "wrong_rate": r"b reports too seldom: rate 4 Hz \(usual 20\)\.",
-    "out_of_range": r"b reads outside its range: last good reading [\d.]+ V \(usual 0 to 30\)\.",
+    "out_of_range": r"b reads outside its range of 0 to 30 V: last good reading [\d.]+ V\.",
+    "spike": r"b keeps spiking by more than 1 V: spikes (1.5|2) a second\.",
+    "rate_of_change": r"b keeps jumping by more than 30 V a second: jumps (1|1.5) a second\.",
     "stuck": r"b is stuck at one value: reading [\d.]+ V\. The diagnosis goes on without it\.",
     "noisy": r"b is far noisier than usual: noise [\d.]+ V\. Either the sensor or what it measures",
 }

@@ -39,7 +39,9 @@ def test_excursions_shorter_than_the_delay_do_not_add_up():
 def test_a_pulse_of_one_sample_between_two_steps_raises_the_alarm():
     log = Log(10)
     log["a"][63] = 9
-    assert with_rule(log, HOT).story == episode("m/limit")
+    run = with_rule(log, HOT)
+    assert run.story == episode("m/limit")
+    assert run.alarms[0].evidence[0].observed == 9
 
 
 def test_a_rule_does_not_wait_for_a_whole_window():

@@ -88,23 +88,30 @@ def _find_pipeline(name: str) -> Path:
 def parse_pipeline(path: Path) -> Pipeline:
     if path.stat().st_size > MAX_BYTES:
         raise KeelwatchError(f"{path}: a pipeline can be at most {MAX_BYTES >> 20} MiB")
+    data = path.read_bytes()
     try:
-        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        root = yaml.compose(data, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        began = error.context_mark.line + 1 if error.context_mark else line
-        context = f" ({error.context} from line {began})" if began != line else ""
-        raise KeelwatchError(
-            f"{path}, line {line}: not valid YAML: {error.problem}{context}"
-        ) from None
+        raise KeelwatchError(f"{path}, {_syntax(error, data)}") from None
     except yaml.reader.ReaderError as error:
-        line = path.read_bytes().count(b"\n", 0, error.position) + 1
+        line = data.count(b"\n", 0, error.position) + 1
         raise KeelwatchError(f"{path}, line {line}: not UTF-8 text: {error.reason}") from None
     except RecursionError:
         raise KeelwatchError(f"{path}: nested too deeply") from None
     if root is None:
         raise KeelwatchError(f"{path}: the file is empty")
     return _Reader(path).read(root)
+
+
+def _syntax(error: yaml.MarkedYAMLError, data: bytes) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    began = error.context_mark.line + 1 if error.context_mark else line
+    text = f"line {line}: not valid YAML: {error.problem}"
+    if began != line:
+        text += f" ({error.context} from line {began})"
+    if pasted := re.search(rb"^[^#\n]*\xc2\xa0", data, re.MULTILINE):
+        text += f"; line {data.count(b'\n', 0, pasted.end()) + 1} has a no-break space"
+    return text
 
 
 class _Reader:

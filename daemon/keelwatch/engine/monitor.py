@@ -74,7 +74,13 @@ class Monitor:
 
     def add(self, block: Block, *, was_silent: bool) -> bool:
         """Take a block. Says whether any of it was of use."""
-        return self._conditioner.add(block, was_silent=was_silent)
+        intake = self.memory.conditioner.intake
+        hole = was_silent and intake.has_hole_before(block, self.plan)
+        useful = self._conditioner.add(block, was_silent=was_silent)
+        if useful and hole and intake is self.memory.conditioner.intake:
+            # The grid has yet to go through the silence, which must not be a second episode.
+            self.memory.episodes.keep(f"source/{block.source}", until=int(block.times[0]))
+        return useful
 
     def advance(self) -> Iterator[tuple[Batch, Windows | None]]:
         name = self.plan.name

@@ -7,9 +7,10 @@ from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from keelwatch.messages import Block, Bools, Floats, Ints
-from keelwatch.stages.arrays import hold, run_length
+from keelwatch.stages.arrays import hold, last_true, pick, run_length
 from keelwatch.stages.checks.relations import RelationCheck
 from keelwatch.stages.fill import Track
+from keelwatch.stages.flags import Flag
 from keelwatch.stages.intake import Cells, Intake
 from keelwatch.stages.normalize import Normalizer
 from keelwatch.stages.plan import Plan
@@ -36,11 +37,16 @@ class Steps(Struct, frozen=True):
     level: Floats
     noise: Floats
     reading: Floats
-    """The latest good sample, which is `age` cells old; or NaN if there has been none."""
+    """The latest good sample, which is `age` cells old; or NaN if there has been none.
+
+    Where a rule was tripped since the step before, it is the latest sample that did so.
+    """
     age: Ints
     gap: Ints
     """The most cells in a row without a sample, and then the number with one, in the window."""
     samples: Ints
+    spikes: Ints
+    jumps: Ints
     tripped: Bools
     """For each rule, whether it has held for long enough to raise its alarm."""
     released: Bools
@@ -120,7 +126,7 @@ class Conditioner:
         applies = self._applies(readings, ends)
         judgement = past.trust.judge(frames, applies, self._relations)
         full = frames.cells >= plan.window
-        tripped, released = self._test_rules(readings, ends)
+        tripped, released, shown = self._test_rules(readings, ends)
         steps = Steps(
             restarted=cells.first == 0,
             owners=self.state.intake.owners(plan),
@@ -132,10 +138,12 @@ class Conditioner:
             judgement=judgement,
             level=frames.level,
             noise=frames.noise,
-            reading=held[:, ends].T,
+            reading=pick(held, shown).T,
             age=age[:, ends].T,
             gap=frames.age.max(axis=-1),
             samples=np.count_nonzero(frames.age == 0, axis=-1),
+            spikes=frames.count(Flag.SPIKE),
+            jumps=frames.count(Flag.RATE_OF_CHANGE),
             tripped=tripped,
             released=released,
         )
@@ -153,18 +161,21 @@ class Conditioner:
         applies: Bools = settled[ends] > self.plan.cells(settings.settle)
         return applies
 
-    def _test_rules(self, readings: Floats, ends: Ints) -> tuple[Bools, Bools]:
-        rules = self.plan.settings.rules.values()
+    def _test_rules(self, readings: Floats, ends: Ints) -> tuple[Bools, Bools, Ints]:
+        """Also gives the cell that each channel should show at each step."""
+        plan, rules = self.plan, self.plan.settings.rules.values()
         tripped, released = np.zeros((2, len(ends), len(rules)), np.bool_)
-        starts = np.concatenate(([0], ends[:-1] + 1))
+        shown = np.tile(ends, (len(readings), 1))
         for index, (rule, runs) in enumerate(zip(rules, self.state.past.runs, strict=True)):
-            holds, fails, _ = compare(rule.when, readings, self.plan)
+            holds, fails, _ = compare(rule.when, readings, plan)
             held, failed = run_length(np.stack((holds, fails)), runs)
             runs[:] = held[-1], failed[-1]
-            longest = np.maximum.reduceat(held, starts)  # A pulse between two steps counts.
-            tripped[:, index] = longest > self.plan.cells(rule.raise_after)
-            released[:, index] = failed[ends] > self.plan.cells(rule.clear_after)
-        return tripped, released
+            latest = last_true(held > plan.cells(rule.raise_after))[ends]
+            tripped[:, index] = trips = latest > np.maximum(ends - plan.hop, -1)  # Pulses count.
+            released[:, index] = failed[ends] > plan.cells(rule.clear_after)
+            for comparison in rule.when:
+                shown[plan.columns[comparison.channel], trips] = latest[trips]
+        return tripped, released, shown
 
 
 def _enough(trusted: Bools, plan: Plan) -> Bools:

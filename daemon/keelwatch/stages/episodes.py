@@ -21,3 +21,7 @@ class Episodes(Struct):
         if self.active.pop(alarm, None) is None:
             self.active[alarm] = ""
         return True
+
+    def keep(self, alarm: str, until: int) -> None:
+        """Take over an alarm that stands. A calm before `until` does not end it."""
+        self.active[alarm], self.turning[alarm] = "", until

@@ -94,8 +94,12 @@ class Intake(Struct):
         if any((block.arrival or 0) - stream.heard <= plan.wait for stream in others):
             return False
         # The silence has had its alarm. To go through the hole now would raise a second one.
-        hole = int(block.times[0]) - self._newest > plan.nanoseconds(plan.stale_after.min())
-        return hole or bool(block.times[-1] <= self.latest)
+        return _after_hole(block, self._newest, plan) or bool(block.times[-1] <= self.latest)
+
+    def has_hole_before(self, block: Block, plan: Plan) -> bool:
+        """Whether the block's source will have gone stale on this grid before its first row."""
+        own = [each.sorter.newest for each in self.streams.values() if each.source == block.source]
+        return bool(own) and _after_hole(block, max(own), plan)
 
     def owners(self, plan: Plan) -> list[str | None]:
         """The source of each channel, where it has ever had one."""
@@ -203,6 +207,10 @@ class Intake(Struct):
 def _heard_from(block: Block) -> int:
     """A log has no arrivals, so there each block is heard for as long as it lasts."""
     return int(block.times[0]) if block.arrival is None else block.arrival
+
+
+def _after_hole(block: Block, newest: int, plan: Plan) -> bool:
+    return int(block.times[0]) - newest > plan.nanoseconds(plan.stale_after.min())
 
 
 def _known(steps: Ints, progress: list[Progress]) -> Ints:

@@ -136,9 +136,9 @@ def _channel_finding(alarm: str, column: int, bits: int, step: Step) -> Finding:
         finding = step.finding(alarm, "sensor", "recovered", active=False)
         return replace(finding, channel=channel, message=f"{channel} is trusted again.")
     reason, evidence = reasons(bits)[0], _evidence(column, bits, step)
-    words = "has not reported" if bits & Flag.STALE and step.unread[column] else reason.words
-    words = reason.words if bits & Flag.OUT_OF_RANGE else words
-    sentences = [f"{channel} {words}: {'; '.join(map(measurement, evidence))}."]
+    sentences = [
+        f"{channel} {_complaint(column, bits, step)}: {'; '.join(map(measurement, evidence))}."
+    ]
     if not bits & CERTAIN:
         sentences.append("Either the sensor or what it measures could be the cause.")
     if step.plan.spec and channel in step.without and step.steps.scored[step.index]:
@@ -152,19 +152,41 @@ def _channel_finding(alarm: str, column: int, bits: int, step: Step) -> Finding:
     )
 
 
+def _complaint(column: int, bits: int, step: Step) -> str:
+    reason, declared, limits = reasons(bits)[0], step.plan.declared[column], step.plan.limits
+    unit = f" {declared.unit}".rstrip()
+    match reason.name:
+        case "out_of_range" if declared.range:
+            return f"{reason.words} of {declared.range[0]:g} to {declared.range[1]:g}{unit}"
+        case "stale" if step.unread[column]:
+            return "has not reported"
+        case "spike":
+            return f"{reason.words} by more than {limits['spike'][column]:.4g}{unit}"
+        case "rate_of_change":
+            return (
+                f"{reason.words} by more than {limits['rate_of_change'][column]:.4g}{unit} a second"
+            )
+    return reason.words
+
+
 def _evidence(column: int, bits: int, step: Step) -> tuple[Evidence, ...]:
-    plan, at = step.plan, (step.index, column)
-    reading, interval = float(step.steps.reading[at]), plan.interval[column] / plan.rate
+    plan, steps, at = step.plan, step.steps, (step.index, column)
+    seconds = plan.window / plan.rate
+    reading, interval = float(steps.reading[at]), plan.interval[column] / plan.rate
     if bits & Flag.OUT_OF_RANGE and math.isfinite(reading):
-        allowed = (plan.low[column], plan.high[column])
-        return (step.evidence(column, "last good reading", reading, allowed),)
+        return (step.evidence(column, "last good reading", reading, (None, None)),)
     if bits & (Flag.STALE | Flag.OUT_OF_RANGE):
-        silent = step.steps.gap[at] / plan.rate
+        silent = steps.gap[at] / plan.rate
         return (step.evidence(column, "time without a good sample", silent, (None, interval), "s"),)
     if bits & Flag.STUCK:
         return (step.evidence(column, "reading", reading, (None, None)),)
     if bits & _THINNED:
-        rate = step.steps.samples[at] * plan.rate / plan.window
+        rate = steps.samples[at] / seconds
         return (step.evidence(column, "rate", rate, (1 / interval, 1 / interval), "Hz"),)
+    if not bits & ~(Flag.SPIKE | Flag.RATE_OF_CHANGE):
+        name, counts = ("spikes", steps.spikes) if bits & Flag.SPIKE else ("jumps", steps.jumps)
+        return (step.evidence(column, name, counts[at] / seconds, (None, None), "a second"),)
     noise = step.against_usual(column, "noise")
+    if bits & Flag.CLIPPING:
+        return step.against_usual(column, "level"), noise
     return (step.against_others(column), noise) if bits & RELATION else (noise,)

@@ -71,7 +71,8 @@ class Step:
         """A channel's `level` or `noise` beside its range in healthy running."""
         spec, observed = self.plan.spec, getattr(self.steps, quantity)[self.index, column]
         known = spec.inputs[column].usual if spec and column < self.plan.inputs else {}
-        return self.evidence(column, quantity, observed, known.get(quantity, (None, None)))
+        given = self.plan.declared[column].noise if quantity == "noise" else None
+        return self.evidence(column, quantity, observed, given or known.get(quantity, (None, None)))
 
     def finding(self, alarm: str, kind: Kind, label: str, *, active: bool) -> Finding:
         return Finding(

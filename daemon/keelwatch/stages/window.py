@@ -26,7 +26,7 @@ class Frames:
         self._ends = np.arange(length - 1, plan.window - 1, -plan.hop)[::-1]
         self.cells: Ints = count - (length - 1 - self._ends)
         """Cells since the grid began. The first few windows are not yet full."""
-        flags = self._slide(track.flags)
+        self._cell_flags = flags = self._slide(track.flags)
         self.age = self._slide(track.age)
         self.flags: Flags = np.bitwise_or.reduce(flags, axis=-1) | self._unread_flags(track)
         self.newest_flags: Flags = flags[..., -1]
@@ -63,6 +63,13 @@ class Frames:
         samples = np.count_nonzero(self.age[..., 1 - self.plan.span :] == 0, axis=-1)
         noise: Floats = self.moves.sum(axis=-1) / np.maximum(samples, 1)
         return noise
+
+    def count(self, flag: Flag) -> Ints:
+        """How many cells of the window have a flag that a sample check raised."""
+        if not (self.flags & flag).any():
+            return np.zeros(self.flags.shape, np.int64)
+        counts: Ints = np.count_nonzero(self._cell_flags & flag, axis=-1)
+        return counts
 
     def _slide[T: np.generic](self, cells: NDArray[T]) -> NDArray[T]:
         views = sliding_window_view(cells, self.plan.window, axis=1)
