@@ -15,7 +15,9 @@ REACH: Final = 0.75
 """A cell takes the nearest sample within this many periods. Jitter then leaves no hole, while a
 lost sample does, and nothing is interpolated that would soften a vibration."""
 
-_LOBES = 8
+LOBES: Final = 8
+"""How many cells the low-pass filter looks each way."""
+
 _PHASES = 64  # To a cell. A sample's place is rounded to one of them.
 _CUTOFF = 0.85  # Of the grid's Nyquist frequency.
 _GATHER = 1 << 20  # Values gathered at once, which bounds the filter's memory.
@@ -69,7 +71,7 @@ def flags_between(rows: Rows, grid: Ints, previous: int) -> Flags:
 
 def half_length(ratio: float) -> int:
     """How many rows the low-pass filter needs on each side, at `ratio` rows to a cell."""
-    return math.ceil(_LOBES * ratio)
+    return math.ceil(LOBES * ratio)
 
 
 def filter_ends(times: Ints, ratio: float, period: float) -> Ints:
@@ -78,7 +80,7 @@ def filter_ends(times: Ints, ratio: float, period: float) -> Ints:
     Where samples come at under half of `ratio` on both sides, the source has slowed down, and the
     filter would smooth its signal away. It then ends short, at the row that shows this.
     """
-    half, longest = half_length(ratio), round(2 * _LOBES * period)
+    half, longest = half_length(ratio), round(2 * LOBES * period)
     ends = np.arange(len(times)) + half
     sparse = np.concatenate(
         (
@@ -110,6 +112,6 @@ def _taps(ratio: float) -> Floats:
     """A Hann-windowed sinc for each fraction of a row by which a cell can follow a sample."""
     half, fractions = half_length(ratio), np.linspace(0, 1, math.ceil(_PHASES / ratio) + 1)
     cells = (np.arange(-half, half + 1) - fractions[:, None]) / ratio
-    taps = np.sinc(_CUTOFF * cells) * np.cos(np.pi / 2 * np.clip(cells / _LOBES, -1, 1)) ** 2
+    taps = np.sinc(_CUTOFF * cells) * np.cos(np.pi / 2 * np.clip(cells / LOBES, -1, 1)) ** 2
     normalized: Floats = taps / taps.sum(axis=1, keepdims=True)
     return normalized

@@ -26,9 +26,12 @@ def run_length(mask: Bools, carried: Ints) -> Ints:
 
 def pick[T: np.generic](values: NDArray[T], places: Ints) -> NDArray[T]:
     """Each channel's values at its own row of `places`, or at one row that serves them all."""
+    picked: NDArray[T]
     if len(places) == 1:
-        return values.take(places[0], axis=1)
-    return values.take(places + values.shape[1] * np.arange(len(values))[:, None])
+        picked = values.take(places[0], axis=1)
+    else:
+        picked = values.take(places + values.shape[1] * np.arange(len(values))[:, None])
+    return picked
 
 
 def hold[T: np.generic](values: NDArray[T], present: Bools, carried: NDArray[T]) -> NDArray[T]:

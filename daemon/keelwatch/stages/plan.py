@@ -10,6 +10,7 @@ from keelwatch.config.model import ModelSpec
 from keelwatch.config.pipeline import Channel, Pipeline
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import SECOND, Bools, Floats, nanoseconds
+from keelwatch.stages.align import LOBES
 
 MIN_WINDOW_ROWS = 4
 MAX_WINDOW_VALUES = 1 << 24
@@ -64,16 +65,16 @@ class Plan:
         given = _floats((each.stale_after or np.nan) * self.rate for each in declared)
         self.stale_after = np.where(np.isnan(given), stale, given)
         self.max_gap = np.minimum(gaps, self.stale_after)
-        hole = min(self.stale_after.max(), max(_LONGEST_HOLE, 5 * self.spacing.min()))
+        longest = max(_LONGEST_HOLE, 5 * float(self.spacing.min()))
+        hole = min(float(self.stale_after.max()), longest)
         self.patience = self.nanoseconds(2 * self.window + hole)
         """How long a hole in all sources may be before the grid starts afresh."""
 
         per_cell = 1 / float(self.interval.min())
         backlog = _BACKLOG / len(self.channels)
         self.max_lag = min(MAX_LAG * self.wait, self.wait + self.nanoseconds(backlog / per_cell))
-        self.capacity = round(
-            2 * backlog + 4 * per_cell * (self.window + self.cells(settings.wait))
-        )
+        needed = self.window + self.cells(settings.wait) + LOBES
+        self.capacity = round(2 * backlog + 4 * per_cell * needed)
         """Rows that one stream may hold. Only times that barely advance can make so many."""
 
         self.low, self.high = np.array([each.range or (-np.inf, np.inf) for each in declared]).T

@@ -29,7 +29,8 @@ class Step:
     @cached_property
     def unread(self) -> Bools:
         """Which channels have yet to give a good sample."""
-        return np.isnan(self.steps.reading[self.index])
+        unread: Bools = np.isnan(self.steps.reading[self.index])
+        return unread
 
     @property
     def sensor_flags(self) -> SensorFlags:

@@ -57,8 +57,7 @@ class Samples:
         total = np.cumsum(np.minimum(self.elapsed, longest) * same, axis=1) + memory.still[:, None]
         self.still: Ints = total - np.maximum.accumulate(total * (good & ~same), axis=1)
 
-        last = self.held[:, -1], latest[:, -1], steps[:, -1], self.still[:, -1]
-        self.memory = Memory(*(each.copy() for each in last))
+        self.memory = Memory(self.held[:, -1], latest[:, -1], steps[:, -1], self.still[:, -1])
 
 
 def out_of_range(samples: Samples) -> Floats:
