@@ -26,11 +26,9 @@ def run_length(mask: Bools, carried: Ints) -> Ints:
 
 def pick[T: np.generic](values: NDArray[T], places: Ints) -> NDArray[T]:
     """Each channel's values at its own row of `places`, or at one row that serves them all."""
-    picked: NDArray[T]
-    if len(places) == 1:
-        picked = values.take(places[0], axis=1)
-    else:
-        picked = values.take(places + values.shape[1] * np.arange(len(values))[:, None])
+    starts = values.shape[1] * np.arange(len(values))[:, None]
+    shared = len(places) == 1
+    picked: NDArray[T] = values.take(places[0], axis=1) if shared else values.take(starts + places)
     return picked
 
 
