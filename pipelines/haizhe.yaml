@@ -28,6 +28,8 @@ monitors:
     model: haizhe
     window: 3 # Seconds, so the first verdict comes 3 s into a dive.
     hop: 0.25
+    confidence: 0.6 # A whole dive lasts 10 s, so these two are hastier than their defaults.
+    raise_after: 2
     when: # With the motors at their idle command of 1100 there is nothing to diagnose.
       - {channel: pwm1, above: 1110}
     sensor_faults:

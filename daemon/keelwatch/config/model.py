@@ -32,7 +32,7 @@ class Relations(Section, frozen=True):
     noise_floor: tuple[float, ...]
     """Added to each channel's noise, so that a still channel has a logarithm."""
     limits: tuple[tuple[float, float], ...]
-    """How many deviations each channel's level may depart, and its noise fall, from prediction."""
+    """How many deviations each channel's level may depart, and its gain fall, from prediction."""
 
 
 class ModelSpec(Section, frozen=True):

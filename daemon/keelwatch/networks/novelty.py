@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from keelwatch.networks.features import LEVEL, NOISE, SHAPE, TREND
 
 TERMS = 4
-PARTS = 2
+_PART = 12  # Features of texture that are judged together.
 
 
 def terms(features: Tensor) -> Tensor:
@@ -36,9 +36,9 @@ class Novelty(nn.Module):
         self.register_buffer("prediction", torch.zeros(channels * TERMS, channels * size))
         self.register_buffer("whitening", torch.eye(size).repeat(channels, 1, 1))
         self.register_buffer("centers", torch.zeros(classes, channels, size))
-        self.register_buffer("weights", torch.ones(classes, channels, PARTS))
-        texture = (torch.arange(size) >= SHAPE).float()
-        self.register_buffer("parts", torch.stack([1 - texture, texture], 1))
+        part = (torch.arange(size) - SHAPE) // _PART + 1
+        self.register_buffer("parts", nn.functional.one_hot(part).float())
+        self.register_buffer("weights", torch.ones(classes, channels, self.parts.shape[1]))
 
     def usable(self, trusted: Tensor) -> Tensor:
         return trusted * (1 - (1 - trusted) @ self.parents).relu()
@@ -49,8 +49,8 @@ class Novelty(nn.Module):
         return (residuals.transpose(0, 1) @ self.whitening).transpose(0, 1)[:, None] - self.centers
 
     def distances(self, offsets: Tensor, usable: Tensor) -> Tensor:
-        """Squared, as `[B, classes, C, parts]`. Course and texture are apart, since a shift in
-        level would be lost among a dozen bands."""
+        """Squared, as `[B, classes, C, parts]`. The course is one part and the texture one or
+        more, since a shift in level or one new tone would be lost among a hundred features."""
         return (offsets * offsets) @ self.parts * usable[:, None, :, None]
 
     def forward(self, offsets: Tensor, usable: Tensor) -> tuple[Tensor, Tensor]:

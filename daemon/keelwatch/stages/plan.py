@@ -38,7 +38,7 @@ class Plan:
         self.period = SECOND / self.rate
         self.window = spec.window if spec else max(self.cells(settings.window), MIN_WINDOW_ROWS)
         self.hop = spec.hop if spec else max(self.cells(settings.hop), 1)
-        self.span = max(round(self.window * 2 / 3), MIN_WINDOW_ROWS)
+        self.span = max(round(self.window * 0.8), MIN_WINDOW_ROWS)
         """The end of each window, in cells, on which its sensors are judged."""
         self.wait = nanoseconds(settings.wait)
         self.grace = nanoseconds(pipeline.startup_grace)

@@ -51,7 +51,8 @@ class Trust(Struct):
         current = flags & (frames.newest_flags | ~np.uint16(Flag.STUCK))
 
         expected, tolerance = np.full((2, *flags.shape), np.nan)
-        doubted = flags & Flag.QUIET > 0
+        doubted = flags & (Flag.QUIET | Flag.RATE_OF_CHANGE) > 0
+        doubted &= _is_lone(doubted, plan)
         if relations:
             inputs = slice(plan.inputs)
             usable = ~failed & running & (frames.cells >= plan.span)[:, None]
@@ -60,7 +61,7 @@ class Trust(Struct):
             self.strained = strained[:, -1]
             raised = blame.flags(crept=strained.T * plan.hop > 2 * plan.window)
             lingering = self._linger(raised, plan)
-            current[:, inputs] |= raised
+            current[:, inputs] |= raised * blame.blamed
             flags[:, inputs] |= lingering
             doubted[:, inputs] |= lingering > 0
             expected[:, inputs] = np.where(usable[:, inputs], blame.expected, np.nan)
@@ -69,7 +70,7 @@ class Trust(Struct):
         # Doubt could be the machine's doing. A classifier has other channels to know its faults
         # by, but a model of health alone would be blinded to the very thing that it looks for.
         if plan.spec and len(plan.spec.labels) > 1:
-            failed |= doubted & _is_lone(doubted, plan)
+            failed |= doubted
         trusted = ~(failed @ plan.twins)
         current = np.where(
             _is_lone(current & ~np.uint16(_SURE) > 0, plan), current, current & _SURE

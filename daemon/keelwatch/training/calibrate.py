@@ -70,7 +70,7 @@ def _weigh_evidence(
     trials = [replace(spec, evidence_weight=w, dead_zone=z) for z in _DEAD_ZONES for w in _WEIGHTS]
     scored = [(loss(trial), trial) for trial in trials]
     # A voyage holds longer lulls than any training data, so a near tie goes to the wider zone.
-    enough = min(score for score, _ in scored) * 1.1
+    enough = min(score for score, _ in scored) * (1.1 if pieces else 1)
     return min(
         (-t.dead_zone, score, n, t) for n, (score, t) in enumerate(scored) if score <= enough
     )[-1]

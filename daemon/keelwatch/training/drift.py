@@ -30,5 +30,7 @@ def drift_variance(levels: Floats, groups: Ints, overlap: int, *, inert: bool = 
     drifting = np.clip(2 * (correlation + doubt - _SLOW), 0, 1)
     # A random walk spreads with the root of its time, and a voyage outlasts the training data.
     room = max(_VOYAGE / lengths if inert else 0, _LEAST_ROOM**2)
-    allowed: Floats = room * variance * drifting
+    # A steady slope, such as a battery's, goes further still.
+    slope = (away[lag:] - away[:-lag])[together].mean(axis=0) / _LAG
+    allowed: Floats = (room * variance + (slope * _VOYAGE) ** 2) * drifting
     return allowed

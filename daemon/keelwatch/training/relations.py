@@ -19,8 +19,8 @@ from keelwatch.training.takes import Take
 
 MOST_CHANNELS: Final = 64
 _FEWEST_CHANNELS = 3
-_MARGIN = 1.3  # Over the largest departure of any held-out window.
-_LEAST_LIMIT = 5.0  # Deviations.
+_MARGIN = 1.1  # Over the largest departure of any held-out window.
+_LEAST_LIMIT = 4.5  # Deviations.
 
 
 def learn_relations(plan: Plan, takes: Sequence[Take], seed: int) -> Relations | None:
@@ -34,7 +34,7 @@ def learn_relations(plan: Plan, takes: Sequence[Take], seed: int) -> Relations |
     overlap = math.ceil(plan.span / plan.hop)
     worst = np.zeros((plan.inputs, 2))
     for fitted, held in window_folds(labels, groups, overlap, 5, seed):
-        predictor = Predictor(*_gaussian(summaries[fitted], groups[fitted], overlap))
+        predictor = Predictor(*_gaussian(summaries[fitted], groups[fitted], overlap), spec)
         residuals = predictor.residuals(summaries[held], np.ones((held.sum(), plan.inputs), bool))
         worst = np.maximum(worst, residuals.departures.max(axis=0))
     if not worst.any():
@@ -45,7 +45,7 @@ def learn_relations(plan: Plan, takes: Sequence[Take], seed: int) -> Relations |
         mean=_rounded(mean),
         covariance=tuple(map(_rounded, covariance)),
         noise_floor=_rounded(floor),
-        limits=tuple((round(level, 2), round(noise, 2)) for level, noise in limits.tolist()),
+        limits=tuple((round(level, 2), round(gain, 2)) for level, gain in limits.tolist()),
     )
 
 

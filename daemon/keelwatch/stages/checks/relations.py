@@ -9,14 +9,16 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from keelwatch.config.model import Relations
+from keelwatch.config.model import ModelSpec
 from keelwatch.messages import Bools, Floats, Ints
+from keelwatch.stages.checks.windows import wrong_rate
 from keelwatch.stages.flags import Flag, Flags
 from keelwatch.stages.normalize import BOUND, Normalizer
 from keelwatch.stages.window import Frames
 
 LEVEL, TREND, NOISE = range(3)
 SUMMARIES: Final = 3
+_RIVAL = 0.6  # Of the most surprising channel's surprise.
 _WITNESSES = 2  # Other sensors that it takes to outvote one.
 
 
@@ -36,53 +38,63 @@ class Residuals(NamedTuple):
     deviation: Floats
     surprise: Floats
     """For each channel, the fall in squared Mahalanobis distance if it were left out."""
+    gain: Floats
+    """In deviations, how far level, trend and noise have grown together, as with a gain error."""
 
     @property
     def departures(self) -> Floats:
-        """In deviations: of the level either way, and of the noise downwards.
+        """In deviations: of the level either way, and of the gain downwards.
 
-        More noise is what a failing machine gives, so it is never held against the sensor here.
+        Shaking harder is what a failing machine does, so it is not held against the sensor here.
         """
-        scaled = self.values / self.deviation
-        return np.stack((np.abs(scaled[..., LEVEL]), -scaled[..., NOISE]), axis=-1)
+        return np.stack((np.abs(self.values / self.deviation)[..., LEVEL], -self.gain), axis=-1)
 
 
 class Predictor:
     """Predicts each channel from whichever others are usable."""
 
-    def __init__(self, mean: Floats, covariance: Floats) -> None:
+    def __init__(self, mean: Floats, covariance: Floats, spec: ModelSpec) -> None:
         self._mean, self._covariance = mean, covariance
+        self._zero = np.array([-(each.center or 0) / each.scale for each in spec.inputs])
         self._solve = lru_cache(maxsize=32)(self._solve_for)
 
     def residuals(self, summaries: Floats, usable: Bools) -> Residuals:
         away = summaries.reshape(len(summaries), -1) - self._mean
-        values, deviation = np.zeros_like(summaries), np.ones_like(summaries)
-        surprise = np.zeros(usable.shape)
+        results = np.zeros((2, *summaries.shape)), np.zeros((2, *usable.shape))
         patterns = [row.tobytes() for row in usable]
         for pattern in set(patterns):
             steps = [step for step, each in enumerate(patterns) if each == pattern]
-            precision, spread = self._solve(pattern)
+            precision, own, spread = self._solve(pattern)
             pull = (away[steps] @ precision).reshape(len(steps), -1, SUMMARIES)
-            values[steps] = np.einsum("cij,scj->sci", spread, pull)
-            deviation[steps] = np.sqrt(np.diagonal(spread, axis1=1, axis2=2))
-            surprise[steps] = (values[steps] * pull).sum(axis=-1)
-        return Residuals(values, deviation, surprise)
+            values = np.einsum("cij,scj->sci", spread, pull)
+            # The way that a change of gain would move the predicted summaries.
+            way = summaries[steps] - values
+            way[..., LEVEL] -= self._zero
+            way[..., NOISE] = 1
+            length = np.sqrt(np.einsum("sci,cij,scj->sc", way, own, way))
+            deviation = np.sqrt(np.diagonal(spread, axis1=1, axis2=2))
+            results[0][:, steps] = np.broadcast_arrays(values, deviation)
+            results[1][:, steps] = (values * pull).sum(axis=-1), (way * pull).sum(axis=-1) / length
+        return Residuals(*results[0], *results[1])
 
-    def _solve_for(self, pattern: bytes) -> tuple[Floats, Floats]:
-        """The precision over the usable channels, and each one's covariance given the rest."""
+    def _solve_for(self, pattern: bytes) -> tuple[Floats, Floats, Floats]:
+        """The precision of the usable channels; and of each given the rest, with its inverse."""
         usable = np.frombuffer(pattern, np.bool_)
         kept = np.ix_(*[np.repeat(usable, SUMMARIES)] * 2)
         precision = np.zeros_like(self._covariance)
         precision[kept] = np.linalg.inv(self._covariance[kept])
         channels = np.arange(len(usable))
         own = precision.reshape(len(usable), SUMMARIES, -1, SUMMARIES)[channels, :, channels]
-        return precision, np.linalg.inv(np.where(usable[:, None, None], own, np.eye(SUMMARIES)))
+        own = np.where(usable[:, None, None], own, np.eye(SUMMARIES))
+        return precision, own, np.linalg.inv(own)
 
 
 class Blame(NamedTuple):
     """Steps by the model's channels."""
 
     blamed: Bools
+    entangled: Bools
+    """Nearly as suspect: with two channels at odds, the blame may be on the wrong one."""
     strain: Floats
     """The larger departure, as a share of its limit."""
     scaled: Bools
@@ -91,21 +103,26 @@ class Blame(NamedTuple):
     tolerance: Floats
 
     def flags(self, crept: Bools) -> Flags:
+        """For the blamed and the entangled alike."""
         kind = np.where(self.scaled, Flag.GAIN, np.where(crept, Flag.DRIFT, Flag.OFFSET))
-        flags: Flags = (kind * self.blamed).astype(np.uint16)
+        flags: Flags = (kind * (self.blamed | self.entangled)).astype(np.uint16)
         return flags
 
 
 class RelationCheck:
-    def __init__(self, relations: Relations, normalizer: Normalizer) -> None:
+    def __init__(self, spec: ModelSpec, normalizer: Normalizer) -> None:
+        relations = spec.relations
+        assert relations
         self._normalizer = normalizer
         self._floor, self._limits = np.array(relations.noise_floor), np.array(relations.limits)
-        self._predictor = Predictor(np.array(relations.mean), np.array(relations.covariance))
+        self._predictor = Predictor(np.array(relations.mean), np.array(relations.covariance), spec)
 
     def __call__(self, frames: Frames, usable: Bools) -> Blame:
         summaries = summarize(frames, self._normalizer, self._floor)
         residuals = self._predictor.residuals(summaries, usable)
-        strain = self._strain(residuals)
+        # A span with samples missing tells less than those that the limits were learned on.
+        present = np.clip(1 - wrong_rate(frames)[:, : usable.shape[1]], 0, 1)
+        strain = self._strain(residuals) * np.sqrt(present)
         scale, level = self._normalizer.scale, frames.level[:, : usable.shape[1]]
         expected = level - residuals.values[..., LEVEL] * scale
         tolerance = self._limits[:, 0] * residuals.deviation[..., LEVEL] * scale
@@ -114,7 +131,9 @@ class RelationCheck:
             suspects = residuals.surprise[steps].argmax(axis=1)
             alone = self._alone(frames, summaries[steps], usable[steps], suspects)
             blamed[steps, suspects] = alone & (strain[steps, suspects] > 1)
-        return Blame(blamed, strain, _scaled(residuals, level, expected), expected, tolerance)
+        rival = residuals.surprise > _RIVAL * residuals.surprise.max(axis=1, keepdims=True)
+        entangled = blamed.any(axis=1, keepdims=True) & rival & ~blamed
+        return Blame(blamed, entangled, strain, _scaled(residuals), expected, tolerance)
 
     def _strain(self, residuals: Residuals) -> Floats:
         strain: Floats = (residuals.departures / self._limits).max(axis=-1)
@@ -129,8 +148,10 @@ class RelationCheck:
         return alone
 
 
-def _scaled(residuals: Residuals, level: Floats, expected: Floats) -> Bools:
-    noise = residuals.values[..., NOISE]
-    moved = np.abs(noise) > 2 * residuals.deviation[..., NOISE]
-    scaled: Bools = moved & ((np.abs(level) - np.abs(expected)) * noise > 0)
-    return scaled | (residuals.departures[..., 1] > residuals.departures[..., 0])
+def _scaled(residuals: Residuals) -> Bools:
+    """Whether a gain error fits: the noise has followed the level, or the level has stayed put."""
+    level, _, noise = np.moveaxis(residuals.values / residuals.deviation, -1, 0)
+    scaled: Bools = (noise * np.sign(residuals.gain) > 1.5) | (
+        np.abs(residuals.gain) > 1.1 * np.abs(level)
+    )
+    return scaled

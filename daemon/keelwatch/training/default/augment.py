@@ -5,7 +5,6 @@ from torch import Tensor
 
 from keelwatch.networks.base import Shape
 
-_SPEED = 0.2  # Vibration is played up to this much faster or slower, as a logarithm.
 _OVERSAMPLE = 3
 _FEWEST_ROWS = 256  # A shorter window of vibration is telemetry, with no spectrum to speak of.
 
@@ -22,15 +21,15 @@ def harmless(windows: Tensor, shape: Shape) -> Tensor:
         windows[:, telemetry] = _refilled(windows[:, telemetry])
     if vibration.any():
         level = windows[:, vibration].mean(-1, keepdim=True)
-        # With no fault to tell it from, loud noise cannot be called harmless.
-        decibels = (-6, 20) if shape.classes > 1 else (15, 40)
-        varied = _in_noise(_at_other_speed(windows[:, vibration] - level), decibels)
+        # With no fault to tell them from, only small changes can be called harmless.
+        speeds, decibels = (0.2, (-6, 20)) if shape.classes > 1 else (0.08, (15, 40))
+        varied = _in_noise(_at_other_speed(windows[:, vibration] - level, speeds), decibels)
         windows[:, vibration] = level + varied
     return windows
 
 
 def miscalibrated(windows: Tensor, shape: Shape, zeros: Tensor) -> Tensor:
-    """One sensor of each window at a wrong gain, or noisy, as if no check had noticed yet."""
+    """One sensor of each window at a wrong gain, or noisy, too subtly for a check to notice."""
     sensors = kind_mask(shape, "measured", "angle", "vibration").float()
     if sensors.sum() < 3:
         return windows
@@ -40,8 +39,9 @@ def miscalibrated(windows: Tensor, shape: Shape, zeros: Tensor) -> Tensor:
     gains = torch.tensor([0.25, 0.35, 0.65, 0.8, 1.3, 1.7])[torch.randint(6, (len(windows), 1))]
     signal, zero = windows[rows, chosen], zeros[chosen, None]
     noisy = signal + torch.randn_like(signal) * 3 * torch.rand(len(windows), 1) ** 2
-    scaled = torch.rand(len(windows), 1) < 0.75
-    windows[rows, chosen] = torch.where(scaled, zero + (signal - zero) * gains, noisy)
+    scaled = zero + (signal - zero) * gains
+    subtle = (scaled - signal).mean(-1, keepdim=True).abs() < 3  # The checks catch the rest.
+    windows[rows, chosen] = torch.where(subtle & (torch.rand_like(gains) < 0.85), scaled, noisy)
     return windows
 
 
@@ -58,9 +58,10 @@ def _refilled(signal: Tensor) -> Tensor:
     return torch.lerp(signal.gather(-1, before), signal.gather(-1, after), share)
 
 
-def _at_other_speed(signal: Tensor) -> Tensor:
+def _at_other_speed(signal: Tensor, most: float) -> Tensor:
+    """Played faster or slower by a factor of up to `exp(most)`."""
     rows = signal.shape[-1]
-    speed = torch.empty(len(signal), 1, 1).uniform_(-_SPEED, _SPEED).exp()
+    speed = torch.empty(len(signal), 1, 1).uniform_(-most, most).exp()
     spectrum = torch.fft.rfft(signal)
     spectrum *= torch.linspace(0, 1, spectrum.shape[-1]) * speed <= 1  # No aliasing.
     fine = torch.fft.irfft(spectrum, rows * _OVERSAMPLE) * _OVERSAMPLE

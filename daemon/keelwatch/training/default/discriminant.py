@@ -13,8 +13,8 @@ pooled over windows, which averages the first away and leaves the second."""
 
 
 def fit_discriminant(pool: Pool, masks: Tensor) -> Discriminant:
-    copies, _, channels, size = pool.ordinary.shape
-    features = tamed(pool.ordinary, pool.trusted).flatten(2).flatten(0, 1)
+    copies, _, channels, size = pool.features.shape
+    features = tamed(pool.features, pool.trusted).flatten(2).flatten(0, 1)
     labels = pool.labels.repeat(copies)
     recordings = pool.recordings.unique(return_inverse=True)[1].repeat(copies)
     means = mean_by(features, labels, pool.classes)

@@ -13,7 +13,7 @@ from keelwatch.training.default.pool import Pool
 
 WIDTH = 64
 _BAGS, _BAG = 32, 3
-_COPIES = (0, 0, 0, 0, 1, 2, 3)  # Mostly as recorded.
+_COPIES = (0, 0, 0, 1, 2, 3, 3)  # How often each of the pool's copies is drawn.
 _JITTER = 0.4
 _LEVEL_GAIN = 3.0  # Levels are precise, so they get less jitter and a faster start.
 _DROPOUT = (0.0, 0.05, 0.05, 0.25)  # Each bag loses each sensor with one of these chances.

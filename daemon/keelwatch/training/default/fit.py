@@ -113,6 +113,7 @@ def _fit_novelty(network: DefaultNetwork, pool: Pool, folds: Folds, examples: Ex
         for copy, features in enumerate(pool.ordinary):
             distances[copy, held] = partial.distances(partial.offsets(features[held]), usable)
     # When a command steps is the pilot's affair, so its texture says nothing of the machine.
-    weigh(novelty, distances, pool.labels, torch.stack([torch.ones_like(command), ~command], 1))
+    scored = ~command[:, None] | (torch.arange(novelty.parts.shape[1]) == 0)
+    weigh(novelty, distances, pool.labels, scored)
     novelty.weights[0 if examples.healthy is None else 1 :] /= _FAULT_ROOM**2
     return (distances[0] * novelty.weights).amax((2, 3)).amin(1, keepdim=True).sqrt()

@@ -92,8 +92,7 @@ def _fit_channel(novelty: Novelty, child: int, pool: Pool) -> None:
         min(drift / (levels.var() + 1e-9), 5) * covariance.diag()[LEVEL + 1 : SHAPE]
     )
     covariance += extra.diag()
-    parts = (covariance[part, part] for part in (slice(SHAPE), slice(SHAPE, None)))
-    whitening = torch.block_diag(*(torch.linalg.cholesky(each).inverse().T for each in parts))
+    whitening = torch.linalg.cholesky(covariance * (novelty.parts @ novelty.parts.T)).inverse().T
     novelty.whitening[child] = whitening
     novelty.centers[:, child] = mean_by(own - given @ slopes, labels, classes) @ whitening
 
