@@ -4,18 +4,18 @@
 
 The dive is repeated, one row to a block. For the latency, a rule on an added channel changes an
 alarm at every other window. Like any alarm it waits for that window's scores, and then for the
-journal. The time runs from before `publish` in the adapter to after `receive` in the subscriber.
+journal. The time runs from just before the frame is sent to after `receive` in the subscriber.
 """
 
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
+import zmq
 from msgspec.structs import replace
 
 from benchmarks.service import rig
@@ -27,6 +27,9 @@ from keelwatch.engine.replay import drive
 from keelwatch.messages import SECOND
 from keelwatch.service.setup import Setup
 from keelwatch.sources.logs import read_log
+from keelwatch.transport.addresses import Endpoint
+from keelwatch.transport.frames import pack
+from keelwatch.transport.wire import encode
 
 
 def latencies(pipeline: Path, state: Path, blocks: Sequence[Block]) -> tuple[list[float], float]:
@@ -38,18 +41,31 @@ def latencies(pipeline: Path, state: Path, blocks: Sequence[Block]) -> tuple[lis
         for index, block in enumerate(blocks)
         for alarm in rig.alarms_in(list(drive(engine, setup.scorers, block)))
     ]
+    frames = [
+        encode(pack(replace(block, source="log"), run="latency", seq=seq))
+        for seq, block in enumerate(blocks)
+    ]
+    sent: list[float] = []
     received: list[tuple[float, Alarm]] = []
 
-    def listen(done: threading.Event) -> None:
-        while not done.is_set():
-            if isinstance(message := subscriber.receive(0.1), Alarm):
+    def listen(until: float) -> bool:
+        while (left := until - time.perf_counter()) > 0:
+            if isinstance(message := subscriber.receive(left), Alarm):
                 received.append((time.perf_counter(), message))
+        return len(received) >= len(causes)
 
-    with rig.Process(pipeline, state), Subscriber(state, since=0) as subscriber:
+    with (
+        rig.Process(pipeline, state),
+        Subscriber(state, since=0) as subscriber,
+        Endpoint(state).connect(zmq.DEALER, "samples") as socket,
+    ):
         rig.until(lambda: isinstance(subscriber.receive(1), Heartbeat), "a heartbeat")
-        with rig.in_background(listen):
-            sent = _send(state, blocks)
-            rig.until(lambda: len(received) >= len(causes), "the alarms")
+        start = time.perf_counter() + 0.2
+        for block, frame in zip(blocks, frames, strict=True):
+            listen(start + block.times[-1] / SECOND)
+            sent.append(time.perf_counter())
+            socket.send(frame)
+        rig.until(lambda: listen(time.perf_counter() + 0.1), "the alarms")
     pairs = list(zip(causes, received, strict=False))
     assert all((a.id, a.elapsed) == (b.id, b.elapsed) for (_, a), (_, b) in pairs)
     look_ahead = max(blocks[index].times[-1] / SECOND - alarm.elapsed for index, alarm in causes)
@@ -66,16 +82,12 @@ def cost(pipeline: Path | str, state: Path, blocks: Sequence[Block]) -> tuple[fl
         return share, process.popen.memory_info().rss / 1e6
 
 
-def _send(state: Path, blocks: Sequence[Block]) -> list[float]:
-    sent = []
+def _send(state: Path, blocks: Sequence[Block]) -> None:
     with Publisher("log", state_dir=state, live=False) as publisher:
-        publisher.connected(rig.PATIENCE)
         start = time.perf_counter()
         for block in blocks:
             time.sleep(max(0, start + block.times[-1] / SECOND - time.perf_counter()))
-            sent.append(time.perf_counter())
             publisher.publish(block)
-    return sent
 
 
 def main(folder: Path, dive: str, seconds: int) -> None:
@@ -101,8 +113,15 @@ def main(folder: Path, dive: str, seconds: int) -> None:
     median, p99, worst = np.percentile(times, [50, 99, 100]) * 1e3
     print(f"{len(times)} alarms: median {median:.1f} ms, p99 {p99:.1f} ms, worst {worst:.1f} ms")
     print(f"look-ahead {look_ahead * 1e3:.0f} ms; wait for a late source up to {monitor.wait:g} s")
-    share, memory = cost("haizhe", folder / "cost", blocks[: 20 * 60])
-    print(f"haizhe takes {share:.2%} of a core and {memory:.0f} MB")
+    for rows in (1, 5):
+        groups = [blocks[first : first + rows] for first in range(0, 20 * min(seconds, 60), rows)]
+        share, memory = cost("haizhe", folder / f"cost{rows}", [_joined(each) for each in groups])
+        print(f"in blocks of {rows} rows, haizhe takes {share:.2%} of a core and {memory:.0f} MB")
+
+
+def _joined(blocks: Sequence[Block]) -> Block:
+    times = np.concatenate([block.times for block in blocks])
+    return replace(blocks[0], times=times, values=np.vstack([block.values for block in blocks]))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def test_every_kind_of_record_comes_back_as_it_went_in(tmp_path):
 
 @pytest.mark.parametrize("junk", [b"", bytes(64)], ids=["cut", "zeroed"])
 def test_after_a_power_cut_at_any_byte_all_before_the_torn_tail_is_read(tmp_path, junk):
-    frames = [recording.frame([recording.encode(Tick(time))]) for time in range(4)]
+    frames = [recording.frame([Tick(time)]) for time in range(4)]
     ends = np.cumsum([len(each) for each in (recording.frame(HEADER), *frames)])
     whole = recording.frame(HEADER) + b"".join(frames)
     for cut in range(len(whole) + 1):

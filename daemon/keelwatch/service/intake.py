@@ -122,7 +122,7 @@ class Intake:
             self._conditions.report("clock", f"{frame.source} set its clock", now, of=frame.source)
         self._meter(source, frame, int(block.times[-1]), now)
         self._owe(peer, frame, frame.seq + 1)
-        return replace(placed, lost=lost)
+        return replace(placed, lost=lost) if lost else placed
 
     def _check_name(self, frame: Frame, now: int) -> None:
         source = self._sources.get(frame.source)

@@ -30,6 +30,8 @@ from keelwatch.transport.notify import Notifier
 from keelwatch.transport.wire import encode
 
 TICK: Final = SECOND // 4
+SLACK: Final = SECOND // 16
+"""Waking costs more than most chores, so they wait this long for samples to wake the loop."""
 TURN: Final = SECOND // 50
 """The longest that one socket is read before the others have their turn."""
 SYNC: Final = SECOND
@@ -54,6 +56,7 @@ class Service:
             self._resources = stack.pop_all()
         self._desk, self._load, self._notifier = Desk(self._core), Load(), Notifier()
         self._review = Review(self._core, self._load, state)
+        self._poller, self._polled = zmq.Poller(), (False, -1)
         self._stopping = self._reload_asked = False
         self._reloading: Future[Setup] | None = None
         self._attention = self._tick_due = self._review_due = 0
@@ -102,16 +105,13 @@ class Service:
         return not swapping and (self._load.overloaded or not self._core.scoring.holding)
 
     def _poll(self, listening: bool) -> dict[object, int]:
-        poller = zmq.Poller()
-        poller.register(self._sockets["samples"], zmq.POLLIN if listening else 0)
-        for each in (
-            self._sockets["queries"],
-            self._sockets["commands"],
-            self._core.scoring.fileno(),
-        ):
-            poller.register(each, zmq.POLLIN)
+        if self._polled != (wanted := (listening, self._core.scoring.fileno())):
+            self._polled, self._poller = wanted, zmq.Poller()
+            self._poller.register(self._sockets["samples"], zmq.POLLIN if listening else 0)
+            for each in (self._sockets["queries"], self._sockets["commands"], wanted[1]):
+                self._poller.register(each, zmq.POLLIN)
         timeout = min(self._tick_due - self._attention, self._review_due - time.monotonic_ns())
-        return dict(poller.poll(max(0, math.ceil(timeout / 1e6))))
+        return dict(self._poller.poll(max(0, math.ceil((timeout + SLACK) / 1e6))))
 
     def _keep_time(self, listening: bool) -> None:
         """Ticks count only the time spent listening, so our own stall is no source's silence."""
@@ -151,21 +151,20 @@ class Service:
             self._sockets[name].send_multipart([*message[:body], encode(reply)])
 
     def _do_chores(self, quiet: bool) -> None:
-        core, now = self._core, time.monotonic_ns()
-        if self._attention >= self._tick_due:
+        """Each waits a little for a moment when no alarm can be held up by it."""
+        core, now, delay = self._core, time.monotonic_ns(), 0 if quiet else SLACK
+        if self._attention >= self._tick_due + delay:
             self._tick_due = self._attention + TICK
             core.feed(Tick(self._attention, time.time_ns()))
-        if now >= self._review_due:
+        if now >= self._review_due + delay:
             self._review_self(now)
-        # The disk is slow, so it waits for a moment when no alarm can be held up by it.
-        due = min(self._synced + SYNC, core.intake.urged or math.inf)
-        if now >= (due if quiet else due + TICK):
+        if now >= min(self._synced + SYNC, core.intake.urged or math.inf) + 4 * delay:
             timers = now - self._saved > SAVE_TIMERS
             core.sync(alarms=timers)
             self._synced, self._saved = now, now if timers else self._saved
 
     def _review_self(self, now: int) -> None:
-        self._review_due = now + SECOND
+        self._review_due = max(self._review_due + SECOND, now + SECOND - 2 * SLACK)
         self._desk.health = self._review.health(now)
         if block := self._review.block(self._desk.health, now):
             self._core.feed(replace(block, arrival=self._attention))

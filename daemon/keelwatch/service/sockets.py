@@ -82,11 +82,10 @@ class Sockets:
     def receive(self, name: SocketName) -> list[bytes] | None:
         """The peer's identity and the first few frames of its message, if one is waiting."""
         socket = self._sockets[name]
-        try:
-            parts = [socket.recv(zmq.DONTWAIT)]
-        except zmq.Again:
+        if not int(socket.get(zmq.EVENTS)) & int(zmq.POLLIN):
             return None
-        while socket.rcvmore:
+        parts = [socket.recv(), socket.recv()]
+        while socket.get(zmq.RCVMORE):
             parts = [*parts, socket.recv()][: MAX_PARTS + 1]
         return parts
 

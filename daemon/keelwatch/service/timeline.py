@@ -6,7 +6,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from keelwatch.messages import SECOND, Block
-from keelwatch.transport.frames import MAX_TIME, Frame
+from keelwatch.transport.frames import MAX_TIME, Frame, extent
 from keelwatch.transport.wire import BadFrame
 
 TOGETHER: Final = 5 * SECOND
@@ -89,7 +89,7 @@ class Timeline:
         self._sources: dict[str, _Source] = {}
 
     def place(self, frame: Frame, block: Block, now: int) -> Placed:
-        first, last = int(block.times.min()), int(block.times.max())
+        first, last = extent(block.times)
         if last - first > 100 * STEP_AHEAD:
             raise BadFrame("`times` span more than 700 days; was the clock set meanwhile?")
         source = self._sources.get(frame.source)

@@ -20,6 +20,7 @@ FILE: Final = "journal.sqlite"
 MAX_ALARMS: Final = 50_000
 MAX_WAITING: Final = 5_000
 KEEP_DAMAGED: Final = 3
+CHECKPOINT_EVERY: Final = 60
 BUSY_WAIT: Final = 0.05
 """Seconds for which another program's lock may hold up an alarm."""
 
@@ -28,7 +29,6 @@ _SCHEMA: Final = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA journal_size_limit = 1000000;
-    PRAGMA wal_autocheckpoint = 200;
     BEGIN;
     CREATE TABLE IF NOT EXISTS alarms (seq INTEGER PRIMARY KEY, alarm TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -80,6 +80,7 @@ class Journal:
         self._damage = ""
         """Why the file is yet to be set aside."""
         self._db: sqlite3.Connection | None = None
+        self._commits = 0
         self._waiting: deque[Alarm] = deque(maxlen=MAX_WAITING)
         self._begin_epoch()
         try:
@@ -158,6 +159,11 @@ class Journal:
             self._db = sqlite3.connect(self.path, timeout=BUSY_WAIT, check_same_thread=False)
             self._db.executescript(_SCHEMA)
             changed = self.state
+        self._commits += 1
+        if self._commits > CHECKPOINT_EVERY and not self._waiting:
+            # Left to itself, SQLite would as soon do this while an alarm is waiting to go out.
+            self._db.execute("PRAGMA wal_checkpoint").fetchall()
+            self._commits = 0
         with self._db as db:
             db.executemany("REPLACE INTO state VALUES (?, ?)", changed.items())
             if self._waiting:

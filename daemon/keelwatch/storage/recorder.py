@@ -6,10 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Final
 
-import msgspec
-
 from keelwatch.config.service import RecordingSettings
-from keelwatch.messages import SECOND
+from keelwatch.messages import SECOND, Block, Scores
 from keelwatch.storage import recording
 from keelwatch.storage.archive import Archive
 from keelwatch.storage.recording import Header, Record
@@ -17,6 +15,8 @@ from keelwatch.storage.recording import Header, Record
 SEGMENT_TIME: Final = 120 * SECOND
 SEGMENT_BYTES: Final = 64 << 20
 BUFFER_BYTES: Final = 1 << 20
+RECORD_BYTES: Final = 500
+"""Roughly what a record takes beside its values."""
 RETRY_TIME: Final = 5 * SECOND
 
 
@@ -29,7 +29,7 @@ class Recorder:
         self._folder = folder
         self._archive: Archive | None = None
         self._file: BinaryIO | None = None
-        self._buffer: list[msgspec.Raw] = []
+        self._buffer: list[Record] = []
         self._buffered = self._written = self._keep_until = 0
         self._began: int | None = None
 
@@ -60,8 +60,10 @@ class Recorder:
 
     def write(self, record: Record) -> None:
         if self._file is not None:
-            self._buffer.append(recording.encode(record))
-            self._buffered += len(self._buffer[-1])
+            # Encoded later and all together, which costs a fraction of doing each on waking.
+            self._buffer.append(record)
+            values = record.values if isinstance(record, Block | Scores) else None
+            self._buffered += RECORD_BYTES + (0 if values is None else values.nbytes)
             if self._buffered >= min(BUFFER_BYTES, self._segment_bytes):
                 self.flush()
 

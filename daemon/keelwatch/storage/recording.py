@@ -118,13 +118,10 @@ type _Stored = _Block | _Scores | _Tick | _Command | _Finding | Note
 _records = msgspec.msgpack.Decoder(list[_Stored])
 
 
-def encode(record: Record) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.msgpack.encode(_store(record)))
-
-
-def frame(content: Header | list[msgspec.Raw]) -> bytes:
+def frame(content: Header | list[Record]) -> bytes:
+    stored = content if isinstance(content, Header) else [_store(each) for each in content]
     options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
-    return zstd.compress(msgspec.msgpack.encode(content), options=options)
+    return zstd.compress(msgspec.msgpack.encode(stored), options=options)
 
 
 def is_recording(path: Path) -> bool:
@@ -197,9 +194,10 @@ def _read_frame(file: BinaryIO) -> bytes | None:
 def _store(record: Record) -> _Stored:
     match record:
         case Block():
-            steps = np.diff(record.times, prepend=0).astype("<i8").tobytes()
+            steps = record.times.astype("<i8")
+            steps[1:] -= record.times[:-1]
             names = (record.source, record.run, record.channels, record.units)
-            return _Block(*names, steps, _pack(record.values), record.utc, record.arrival)
+            return _Block(*names, steps.tobytes(), _pack(record.values), record.utc, record.arrival)
         case Scores():
             values = None if record.values is None else _pack(record.values)
             return _Scores(record.monitor, record.serial, values, record.failure)

@@ -5,7 +5,7 @@ from typing import Annotated, Final, Literal
 import numpy as np
 from msgspec import Meta, Struct
 
-from keelwatch.messages import Block
+from keelwatch.messages import Block, Ints
 from keelwatch.transport.wire import VERSION, BadFrame, Decoder
 
 MAX_FRAME: Final = 1 << 20
@@ -68,7 +68,7 @@ decode_ack = Decoder[Ack](Ack)
 
 def pack(block: Block, *, run: str, seq: int, clock: str = "") -> Frame:
     dtype: Literal["<f4", "<f8"] = "<f4" if block.values.dtype == np.float32 else "<f8"
-    steps = np.diff(block.times)
+    steps = block.times[1:] - block.times[:-1]
     even = len(steps) > 1 and 0 < steps[0] < MAX_TIME // MAX_ROWS and (steps == steps[0]).all()
     even = even and int(steps[0]) * len(steps) < 1 << 53  # So that a float holds each time exactly.
     return Frame(
@@ -114,6 +114,11 @@ def unpack(frame: Frame) -> Block:
     )
 
 
+def extent(times: Ints) -> tuple[int, int]:
+    """The earliest and the latest. Many adapters send row by row, which is worth a short cut."""
+    return (times.item(), times.item()) if len(times) == 1 else (int(times.min()), int(times.max()))
+
+
 def _times(frame: Frame) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
     rows = frame.shape[0]
     if frame.start is not None and frame.period is not None and not frame.times:
@@ -122,6 +127,6 @@ def _times(frame: Frame) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
         times = np.frombuffer(frame.times, "<i8")
     else:
         raise BadFrame(f"give either `start` and `period`, or {8 * rows} bytes of `times`")
-    if times.min() < -MAX_TIME or times.max() > MAX_TIME:
+    if max(map(abs, extent(times))) > MAX_TIME:
         raise BadFrame("`times` must be nanoseconds within 146 years of zero")
     return times
