@@ -1,7 +1,9 @@
 """The output of `evaluate`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from statistics import fmean
 
 import msgspec
 import typer
@@ -11,34 +13,51 @@ from rich.table import Table
 from rich.text import Text
 
 from keelwatch.cli.events import printable
+from keelwatch.cli.warnings import warn
 from keelwatch.training.evaluate import Report
 from keelwatch.training.outcomes import Summary
 from keelwatch.training.stress import Row
+from keelwatch.training.wording import duration, recordings
+
+_WIDTH = 100
 
 
 def print_report(report: Report, warnings: Sequence[str], *, json: bool) -> None:
-    for warning in warnings:
-        typer.echo(f"keelwatch: warning: {printable(warning)}.", err=True)
+    warn(warnings)
+    seconds = sum(take.seconds for take in report.stressed)
     if json:
         fields = msgspec.to_builtins(report.summary) | {"warnings": warnings}
-        typer.echo(
-            msgspec.json.encode(fields | ({"stress": report.stress} if report.stress else {}))
-        )
+        if report.stress:
+            amount = {"stress_stretches": len(report.stressed), "stress_seconds": round(seconds, 3)}
+            fields |= amount | {"stress": report.stress}
+        typer.echo(msgspec.json.encode(fields))
         return
+    summary = report.summary
+    _show(f"Judged on {recordings(summary.recordings)}", _figures(summary))
+    _show("Confusion matrix: labels down, last verdicts across", _confusion(summary))
+    if not report.stress:
+        return
+    basis = f"{len(report.stressed)} stretches of the recordings, {duration(seconds)} in all"
+    _show(f"Stress, on {basis}: every measured channel at once", _disturbances(report.stress))
+    if rows := [row for row in report.stress if row.channels]:
+        _show("One sensor fails, at the start or in the middle", _failures(rows))
+        worse = "in percent, at the worse of those two times"
+        _show(f"Right, {worse}", _by_channel(rows, attrgetter("accuracy")))
+        _show(f"Named in time, {worse}", _by_channel(rows, attrgetter("named")))
+
+
+def _show(title: str, table: Table) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
-        console.width = 240
-    for table in (_figures(report.summary), _confusion(report.summary)):
-        console.print(table)
-    if report.stress:
-        console.print(_disturbances(report.stress))
-        console.print(_sensor_failures(report.stress))
+        # Only a confusion matrix of very many classes needs more.
+        console.width = max(_WIDTH, 40 + 6 * len(table.columns))
+    console.print(Text(title, style="bold"), table, "", sep="\n")
 
 
-def _table(title: str, *columns: str) -> Table:
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title))
+def _table(*columns: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for index, column in enumerate(columns):
-        table.add_column(Text(printable(column)), justify="right" if index else "left")
+        table.add_column(Text(column), justify="right" if index else "left", overflow="fold")
     return table
 
 
@@ -48,8 +67,8 @@ def _percent(share: float | None) -> str:
 
 def _figures(summary: Summary) -> Table:
     rate, delay = summary.false_alarms_per_hour, summary.time_to_detect
-    table = _table(f"{summary.recordings} recordings", "", "")
-    seen = f"{summary.false_alarms} in {summary.healthy_hours * 60:.1f} healthy minutes"
+    table = _table("", "")
+    seen = f"{summary.false_alarms} in {duration(summary.healthy_hours * 3600)} of health"
     table.show_header = False
     rows = {
         "Accuracy of the last verdict": _percent(summary.accuracy),
@@ -72,48 +91,57 @@ def _confusion(summary: Summary) -> Table:
     verdicts = sorted(said, key=[*summary.confusion, *said].index)
     numbers = {name: index + 1 for index, name in enumerate(summary.confusion)}
     heads = (str(numbers.get(verdict, verdict)) for verdict in verdicts)
-    table = _table(
-        "Confusion matrix: a row for each label, a column for each last verdict", "", *heads
-    )
+    table = _table("", *map(printable, heads))
     for label, row in summary.confusion.items():
         counts = (str(row.get(verdict, ".")) for verdict in verdicts)
         table.add_row(Text(f"{numbers[label]} {printable(label)}"), *counts)
     return table
 
 
-_FIGURES = ("right", "cannot assess", "named in time", "other blamed", "false fault")
-
-
-def _cells(row: Row) -> list[float | None]:
-    return [row.accuracy, row.cannot_assess, row.named, row.blamed_other, row.false_fault]
-
-
 def _disturbances(rows: Sequence[Row]) -> Table:
-    table = _table(
-        "Stress: all measured channels at once",
-        "",
-        "right",
-        "cannot assess",
-        "sensor alarm",
-        "false fault",
-    )
+    table = _table("", "right", "cannot assess", "sensor alarm", "false fault")
     for row in rows:
         if not row.channels:
-            table.add_row(row.failure, *(_percent(c) for i, c in enumerate(_cells(row)) if i != 2))
+            shares = (row.accuracy, row.cannot_assess, row.blamed_other, row.false_fault)
+            table.add_row(row.failure, *map(_percent, shares))
     return table
 
 
-def _sensor_failures(rows: Sequence[Row]) -> Table:
-    table = _table("Stress: one sensor fails at the start / in the middle", "", "", *_FIGURES)
-    pairs: dict[tuple[str, tuple[str, ...]], list[Row]] = defaultdict(list)
+def _failures(rows: Sequence[Row]) -> Table:
+    """Means over the channels, and the channel whose failure does the most harm."""
+    heads = (
+        "right",
+        "cannot\nassess",
+        "named\nin time",
+        "named\nat all",
+        "other\nblamed",
+        "false\nfault",
+    )
+    fields = ("accuracy", "cannot_assess", "named", "ever_named", "blamed_other", "false_fault")
+    table = _table("", *heads, "right,\nat worst", "worst\nchannel")
+    for failure, own in _grouped(rows, attrgetter("failure")).items():
+        columns = ([getattr(row, field) for row in own] for field in fields)
+        means = (None if None in column else fmean(column) for column in columns)
+        worst = min(own, key=attrgetter("accuracy"))
+        name = Text(_sensor(worst) if worst.accuracy < 1 else "-")
+        table.add_row(failure, *map(_percent, (*means, worst.accuracy)), name)
+    return table
+
+
+def _by_channel(rows: Sequence[Row], figure: Callable[[Row], float]) -> Table:
+    table = _table("", *_grouped(rows, attrgetter("failure")))
+    for sensor, own in _grouped(rows, _sensor).items():
+        pairs = _grouped(own, attrgetter("failure")).values()
+        table.add_row(Text(sensor), *(f"{100 * min(map(figure, pair)):.0f}" for pair in pairs))
+    return table
+
+
+def _sensor(row: Row) -> str:
+    return printable("+".join(row.channels))
+
+
+def _grouped(rows: Sequence[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
     for row in rows:
-        if row.channels:
-            pairs[row.failure, row.channels].append(row)
-    for (failure, channels), pair in pairs.items():
-        columns = zip(*map(_cells, pair), strict=True)
-        cells = (
-            "/".join("-" if c is None else f"{c * 100:3.0f}" for c in both) for both in columns
-        )
-        table.add_row(failure, Text(printable("+".join(channels))), *cells)
-    table.caption, table.caption_justify = "Percent of recordings.", "left"
-    return table
+        groups[key(row)].append(row)
+    return groups

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from keelwatch.training.calibrate import Assurance
+from keelwatch.messages import is_healthy
 from keelwatch.training.takes import Take
 from keelwatch.training.train import Recipe, Trained
+from keelwatch.training.wording import duration, recordings
 
 
 def write_card(
@@ -13,7 +14,6 @@ def write_card(
 ) -> str:
     spec, logs = trained.spec, Counter(take.label for take in takes)
     seconds = {label: sum(t.seconds for t in takes if t.label == label) for label in spec.labels}
-    budget = recipe.pipeline.monitors[recipe.monitor].false_alarms_per_hour
     paragraphs = [
         f"# {_code(name)}",
         about.strip(),
@@ -22,26 +22,33 @@ def write_card(
         f"{', '.join(map(_code, spec.channels))}.",
         "Trained on:",
         "\n".join(
-            f"- {_code(label)}: {logs[label]} recordings, {seconds[label]:,.0f} s"
+            f"- {_code(label)}: {recordings(logs[label])}, {duration(seconds[label])}"
             for label in spec.labels
         ),
-        trained.assurance and vouch(trained.assurance, budget),
+        vouch(recipe, trained),
         "Rebuild it with:",
         f"    {command}",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def vouch(assurance: Assurance, budget: float) -> str:
-    minutes = f"{assurance.hours * 60:,.1f} minutes of held-out healthy data"
-    if assurance.rate <= budget:
+def vouch(recipe: Recipe, trained: Trained) -> str:
+    """What the held-out data says of false alarms, if the architecture holds any out."""
+    if not trained.assurance:
+        return ""
+    hours, rate = trained.assurance
+    budget = recipe.pipeline.monitors[recipe.monitor].false_alarms_per_hour
+    kind = "held-out healthy" if is_healthy(trained.spec.labels[0]) else "held-out"
+    basis = f"{duration(hours * 3600)} of {kind} data"
+    if rate <= budget:
         return (
-            f"The threshold for `unknown` keeps {minutes} within {budget:g} false alarms an hour."
+            f"The threshold for `unknown` keeps false alarms within the budget of {budget:g} an "
+            f"hour on {basis}."
         )
     return (
-        f"The threshold for `unknown` rests on {minutes}, which can vouch for only "
-        f"{assurance.rate:,.1f} false alarms an hour, so it has extra margin. Vouching for the "
-        f"budget of {budget:g} an hour takes {3 / budget:.2g} hours."
+        f"The threshold for `unknown` rests on {basis}, which can vouch for only {rate:,.1f} false "
+        f"alarms an hour, so it has extra margin. Vouching for the budget of {budget:g} an hour "
+        f"takes {duration(3 * 3600 / budget)}."
     )
 
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,13 +11,21 @@ from keelwatch.config.model import ModelSpec
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.errors import KeelwatchError
 from keelwatch.inference.backends import Scorer, network_scorer, open_scorers
-from keelwatch.training.folds import split
+from keelwatch.messages import SECOND, is_healthy
+from keelwatch.stages.fault_alarms import delays
+from keelwatch.stages.plan import Plan
+from keelwatch.training.folds import groups_of, split
 from keelwatch.training.outcomes import Outcome, Summary, run_take, summarize
 from keelwatch.training.stress import Row, Stress
-from keelwatch.training.takes import Take
+from keelwatch.training.stretches import choose_stretches
+from keelwatch.training.takes import Take, labels_of
+from keelwatch.training.wording import duration, recordings, some
 
 if TYPE_CHECKING:
     from keelwatch.training.train import Recipe
+
+_STRESS_SECONDS: Final = 100
+"""About how long the stress test may take on one core."""
 
 
 class Trial(NamedTuple):
@@ -27,7 +35,10 @@ class Trial(NamedTuple):
 
 class Report(NamedTuple):
     summary: Summary
+    warnings: list[str]
     stress: list[Row]
+    stressed: list[Take]
+    """The stretches into which failures were injected."""
 
 
 def judge(
@@ -39,13 +50,40 @@ def judge(
     seed: int = 0,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Report:
-    outcomes: list[Outcome] = []
-    stressed = Stress(pipeline, monitor, seed)
-    for scorer, takes in trials:
-        outcomes += [run_take(pipeline, monitor, scorer, take) for take in takes]
-        if stress:
-            stressed.run(scorer, takes, list(stressed.cases(scorer.spec)), progress)
-    return Report(summarize(outcomes), stressed.rows())
+    runs = [
+        (trial, [run_take(pipeline, monitor, trial.scorer, take) for take in trial.takes])
+        for trial in trials
+    ]
+    tests, stressed = Stress(pipeline, monitor, seed), []
+    for done, ((scorer, takes), own) in enumerate(runs if stress else ()):
+        plan, cases = Plan(pipeline, monitor, scorer.spec), list(tests.cases(scorer.spec))
+        if chosen := choose_stretches(plan, takes, own, _STRESS_SECONDS / len(runs) / len(cases)):
+            tests.run(scorer, chosen, cases, partial(_part, progress, done, len(runs)))
+            stressed += chosen
+    outcomes = [outcome for _, own in runs for outcome in own]
+    warnings = _caveats(Plan(pipeline, monitor, runs[0][0].scorer.spec), outcomes)
+    return Report(summarize(outcomes), list(warnings), tests.rows(), stressed)
+
+
+def _part(progress: Callable[[float], None], done: int, parts: int, share: float) -> None:
+    progress((done + share) / parts)
+
+
+def _caveats(plan: Plan, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """Figures that are the fault of the logs or the pipeline, and not of the model."""
+    window = plan.window / plan.rate
+    cause = f"last under one window of {duration(window)}"
+    if plan.settings.when:
+        cause += f", or are never in the `when` of monitor `{plan.name}`"
+    silent = [each for each in outcomes if not each.verdicts]
+    if len(silent) == len(outcomes):
+        raise KeelwatchError(f"no verdict to judge: the recordings {cause}")
+    if silent:
+        yield f"no verdict, which counts as wrong, for recordings that {cause}: {some(silent)}"
+    needed = window + delays(plan)[0] / SECOND
+    faulty = [each for each in outcomes if each.verdicts and not is_healthy(each.label)]
+    if brief := [each for each in faulty if each.times[-1] + 1 / plan.rate < needed]:
+        yield f"an alarm takes {duration(needed)}, so shorter faults count as missed: {some(brief)}"
 
 
 def own_model(pipeline: Pipeline, monitor: str, takes: Sequence[Take]) -> Trial:
@@ -65,14 +103,26 @@ def cross_validate(
     from keelwatch.training.train import train
 
     plan = recipe.plan()
-    splits = list(split(takes, folds, recipe.seed, gap=plan.nanoseconds(plan.window)))
-
-    def report(done: int, part: float) -> None:
-        progress((done + part) / len(splits))
-
+    splits = list(split(takes, folds, recipe.seed, plan.nanoseconds(plan.window)))
+    if not splits:
+        raise KeelwatchError(
+            "too little data to cross-validate: give two recordings of a class, or a longer one"
+        )
     for done, (training, test) in enumerate(splits):
-        trained = train(recipe, training, partial(report, done))
+        try:
+            trained = train(recipe, training, partial(_part, progress, done, len(splits)))
+        except KeelwatchError as error:
+            raise KeelwatchError(f"fold {done + 1} of {len(splits)}: {error}") from None
         yield Trial(network_scorer(trained.spec, trained.network), test)
+
+
+def untested(takes: Sequence[Take], summary: Summary) -> list[str]:
+    tested = {label.casefold() for label in summary.confusion}
+    return [
+        f"`{label}` has too little data to split, so it was trained on and not tested"
+        for label in labels_of(takes)
+        if label.casefold() not in tested
+    ]
 
 
 def leaks_into(spec: ModelSpec, takes: Sequence[Take]) -> list[str]:
@@ -80,7 +130,7 @@ def leaks_into(spec: ModelSpec, takes: Sequence[Take]) -> list[str]:
     if not seen:
         return []
     return [
-        f"leakage: the model was trained on {len(seen)} of these {len(takes)} recordings, such as "
+        f"leakage: the model was trained on {len(seen)} of {recordings(len(takes))} here, such as "
         f"{seen[0].name}, so the figures flatter it. Use other logs, or --folds"
     ]
 
@@ -95,9 +145,9 @@ def leaks_across(takes: Sequence[Take]) -> list[str]:
             "duplicates, and were kept on one side of each split"
         )
     groups, of_file = defaultdict(set), defaultdict(set)
-    for take in takes:
-        groups[take.label].add(take.group)
-        of_file[take.name].add(take.group)
+    for take, group in zip(takes, groups_of(takes), strict=True):
+        groups[take.label].add(group)
+        of_file[take.name].add(group)
     if lone := [label for label, own in groups.items() if len(own) == 1]:
         warnings.append(
             f"leakage: {', '.join(lone)} had one recording or group each, which was split in time "

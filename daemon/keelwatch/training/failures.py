@@ -1,6 +1,6 @@
 """Sensor failures, noise and gaps to inject into recorded samples.
 
-Each takes one block's values as rows by the chosen channels, and returns their replacement.
+Each takes one channel's values from the onset on, and returns their replacement.
 """
 
 from collections.abc import Callable
@@ -8,40 +8,36 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from keelwatch.messages import Floats
+from keelwatch.messages import Bools, Floats
 
 
 class Scene(NamedTuple):
-    """What a failure knows of the channels that it strikes."""
+    """What a failure knows of the channel that it strikes."""
 
-    seconds: Floats
-    """Since the failure began, as a column."""
-    length: float
-    """Seconds from then to the end of the recording."""
-    first: Floats
-    """The values when it began."""
-    mean: Floats
-    scale: Floats
+    progress: Floats
+    """For each sample: from 0 when the failure began, to 1 at the end of the recording."""
+    mean: float
+    scale: float
     """The standard deviation in training."""
-    power: Floats
+    power: float
     """The noise amplitude at 0 dB, by the AE-DRSN paper's definition."""
     rng: np.random.Generator
 
     def normal(self) -> Floats:
-        return self.rng.standard_normal((len(self.seconds), len(self.scale)))
+        return self.rng.standard_normal(len(self.progress))
 
-    def chance(self, share: float) -> np.ndarray:
-        return self.rng.random((len(self.seconds), len(self.scale))) < share
+    def chance(self, share: float) -> Bools:
+        return self.rng.random(len(self.progress)) < share
 
 
 type Failure = Callable[[Floats, Scene], Floats]
 
 SENSOR_FAILURES: Final[dict[str, Failure]] = {
     "dead": lambda values, scene: values * np.nan,
-    "stuck": lambda values, scene: np.broadcast_to(scene.first, values.shape),
+    "stuck": lambda values, scene: np.full_like(values, values[0]),
     "half gain": lambda values, scene: values / 2,
     "offset": lambda values, scene: values + 5 * scene.scale,
-    "drift": lambda values, scene: values + 8 * scene.scale * scene.seconds / scene.length,
+    "drift": lambda values, scene: values + 8 * scene.scale * scene.progress,
     "noisy": lambda values, scene: values + 5 * scene.scale * scene.normal(),
     "spikes": lambda values, scene: values + 20 * scene.scale * scene.chance(0.03),
     "clipped": lambda values, scene: np.clip(
@@ -60,7 +56,7 @@ def _impulses(values: Floats, scene: Scene) -> Floats:
 
 
 def _mixed(values: Floats, scene: Scene) -> Floats:
-    hum = 0.05 * scene.power * np.sin(2 * np.pi * 15 * scene.seconds / scene.length)
+    hum = 0.05 * scene.power * np.sin(2 * np.pi * 15 * scene.progress)
     return _gaussian(20)(values + hum, scene)
 
 
@@ -72,8 +68,7 @@ def _bursts(share: float) -> Failure:
     """Two gaps in each channel, each for this share of the recording."""
 
     def cut(values: Floats, scene: Scene) -> Floats:
-        starts = scene.rng.uniform(0, 1 - share, (2, 1, values.shape[1]))
-        into = scene.seconds / scene.length - starts
+        into = scene.progress - scene.rng.uniform(0, 1 - share, (2, 1))
         return np.where(((into >= 0) & (into < share)).any(axis=0), np.nan, values)
 
     return cut

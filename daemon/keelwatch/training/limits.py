@@ -17,7 +17,8 @@ from keelwatch.stages.checks.windows import WINDOW_CHECKS
 from keelwatch.stages.conditioner import Conditioner
 from keelwatch.stages.plan import Plan
 from keelwatch.training.examples import condition
-from keelwatch.training.takes import Take
+from keelwatch.training.takes import Take, labels_of
+from keelwatch.training.wording import some
 
 _HEADING = 0.7  # An angle whose mean resultant is shorter than this has no usual direction.
 
@@ -57,6 +58,7 @@ class _Survey:
         self._plan = plan
         self._rows: dict[str, list[Floats]] = defaultdict(list)
         self._labels: set[str] = set()
+        self._applied: set[str] = set()
 
     def add(self, take: Take) -> None:
         self._add_samples(take)
@@ -70,17 +72,18 @@ class _Survey:
             for name, values in measures.items():
                 known = steps.judgement.trusted | (name == "healthy")
                 self._rows[name].append(np.where(known, values, np.nan)[judged])
+            if steps.applies.any():
+                self._applied.add(take.label)
             if steps.scored.any():
                 self._labels.add(take.label)
 
     def table(self, takes: Sequence[Take]) -> dict[str, Floats]:
         plan = self._plan
-        for take in takes:
-            if take.label not in self._labels:
+        for label in labels_of(takes):
+            if label not in self._labels:
+                own = [take for take in takes if take.label == label]
                 raise KeelwatchError(
-                    f"no log of `{take.label}`, such as {take.name}, has a usable window of "
-                    f"{plan.window / plan.rate:g} s. Shorten `window`, check `rate` and `when`, or "
-                    "look for gaps with `keelwatch inspect`"
+                    f"nothing to learn `{label}` from in {some(own)}: {self._why(own)}"
                 )
         table = {name: np.concatenate(rows) for name, rows in self._rows.items()}
         for index in np.flatnonzero(np.isnan(table["level"][:, : plan.inputs]).all(axis=0)):
@@ -89,6 +92,20 @@ class _Survey:
                 "`rate` and `range`, or leave it out of the monitor's `channels`"
             )
         return table
+
+    def _why(self, takes: Sequence[Take]) -> str:
+        plan = self._plan
+        window, longest = plan.window / plan.rate, max(take.seconds for take in takes)
+        if longest < window:
+            return (
+                f"a window takes {window:.3g} s, and {longest:.3g} s is too short; shorten `window`"
+            )
+        if plan.settings.when and takes[0].label not in self._applied:
+            return f"the `when` of monitor `{plan.name}` never holds for its `settle` time"
+        return (
+            f"no window of {window:.3g} s has enough good samples. Check `rate`, `range` and "
+            "`when`, or look for gaps with `keelwatch inspect`"
+        )
 
     def _add_samples(self, take: Take) -> None:
         plan, memories = self._plan, dict[tuple[str, ...], Memory]()

@@ -25,6 +25,10 @@ class Outcome(Struct, frozen=True):
     """The label and confidence of each, leaving out the time spent on standby."""
     alarms: list[Alarm]
     """Those that were raised."""
+    times: list[float] = []
+    """The seconds from the start to each verdict."""
+    unwatched: float = 0.0
+    """The seconds on standby or in long holes, in which no false alarm could have been raised."""
 
     @property
     def last(self) -> str:
@@ -48,15 +52,20 @@ class Outcome(Struct, frozen=True):
 def run_take(pipeline: Pipeline, monitor: str, scorer: Scorer, take: Take) -> Outcome:
     """Replay a take through one monitor, exactly as the service would see it."""
     alone = replace(pipeline, monitors={monitor: replace(pipeline.monitors[monitor], sources=None)})
-    verdicts, alarms = [], []
+    verdicts, alarms, times = [], [], []
     for event in replay(alone, {monitor: scorer}, take.blocks):
         if isinstance(event, Alarm):
             if event.change == "raised":
                 alarms.append(event)
         elif event.reason != STANDBY:
             verdicts.append((event.label, event.confidence))
-    taught = (own for own in scorer.spec.labels if own.casefold() == take.label.casefold())
-    return Outcome(take.name, take.label, next(taught, UNKNOWN), take.seconds, verdicts, alarms)
+            times.append(event.elapsed)
+    spec = scorer.spec
+    label = {own.casefold(): own for own in spec.labels}.get(take.label.casefold(), take.label)
+    expected = label if label in spec.labels or is_healthy(label) else UNKNOWN
+    watched = (len(times) * spec.hop + spec.window) / spec.rate if times else 0
+    unwatched = max(take.seconds - watched, 0)
+    return Outcome(take.name, label, expected, take.seconds, verdicts, alarms, times, unwatched)
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -72,6 +81,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     alarm_accuracy: float
     """The share of recordings that raised their own fault's alarm and no other."""
     healthy_hours: float
+    """Leaving out the time on standby."""
     false_alarms: int
     """Of any kind, in healthy recordings."""
     false_alarms_per_hour: float | None
@@ -87,7 +97,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 def summarize(outcomes: Sequence[Outcome]) -> Summary:
     healthy = [each for each in outcomes if is_healthy(each.label)]
     faulty = [each for each in outcomes if not is_healthy(each.label)]
-    hours = sum(each.seconds for each in healthy) / 3600
+    hours = sum(each.seconds - each.unwatched for each in healthy) / 3600
     false_alarms = sum(len(each.alarms) for each in healthy)
     detected = [each.machine_alarms[0].elapsed for each in faulty if each.machine_alarms]
     labels = dict.fromkeys(each.label for each in healthy + faulty)
@@ -102,7 +112,7 @@ def summarize(outcomes: Sequence[Outcome]) -> Summary:
         verdict_accuracy=share(v == each.expected for each in outcomes for v, _ in each.verdicts),
         calibration_error=_calibration_error(outcomes),
         alarm_accuracy=share(each.alarmed_rightly for each in outcomes),
-        healthy_hours=round(hours, 4),
+        healthy_hours=round(hours, 6),
         false_alarms=false_alarms,
         false_alarms_per_hour=round(false_alarms / hours, 2) if hours else None,
         events=len(faulty),

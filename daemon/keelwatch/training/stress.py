@@ -6,13 +6,12 @@ from typing import Final, NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from keelwatch.config.model import ModelSpec
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.inference.backends import Scorer
-from keelwatch.messages import CANNOT_ASSESS, SECOND, Floats, is_healthy
-from keelwatch.training.failures import DISTURBANCES, SENSOR_FAILURES, Failure, Scene
+from keelwatch.messages import CANNOT_ASSESS, UNKNOWN, is_healthy
+from keelwatch.training.failures import DISTURBANCES, SENSOR_FAILURES, Scene
 from keelwatch.training.outcomes import Outcome, run_take, share
 from keelwatch.training.takes import Take
 
@@ -40,6 +39,7 @@ class Row(Struct, frozen=True, kw_only=True):
     cannot_assess: float
     named: float | None
     """A sensor alarm named a failed channel promptly."""
+    ever_named: float | None
     blamed_other: float
     """A sensor alarm named a channel of some other sensor."""
     false_fault: float | None
@@ -50,6 +50,7 @@ class _Result(NamedTuple):
     right: bool
     blind: bool
     named: bool
+    ever_named: bool
     blamed_other: bool
     false_fault: bool | None
 
@@ -70,7 +71,7 @@ class Stress:
         yield Case("none", (), 0.0)
         for failure in SENSOR_FAILURES:
             yield from (Case(failure, each, onset) for each in targets for onset in (0.0, 0.5))
-        yield from (Case(name, (), 0.0) for name in DISTURBANCES)
+        yield from (Case(name, (), 0.0) for name in DISTURBANCES if targets)
 
     def run(
         self,
@@ -80,12 +81,16 @@ class Stress:
         progress: Callable[[float], None] = lambda _: None,
     ) -> None:
         power = _noise_amplitude(scorer.spec, takes)
+        clean = [run_take(self._pipeline, self._monitor, scorer, take) for take in takes]
+        # An untaught fault that was missed is not found just because a failure upsets the model.
+        unseen = [each.expected == UNKNOWN != each.last for each in clean]
         for done, case in enumerate(cases):
-            for take in takes:
+            for take, lucky in zip(takes, unseen, strict=True):
                 broken = self._inject(take, case, scorer.spec, power)
                 outcome = run_take(self._pipeline, self._monitor, scorer, broken)
-                self._results[case].append(self._judge(outcome, case, scorer.spec))
-            progress(done / len(cases))
+                result = self._judge(outcome, case, scorer.spec)
+                self._results[case].append(result._replace(right=result.right and not lucky))
+            progress((done + 1) / len(cases))
 
     def rows(self) -> list[Row]:
         rows = []
@@ -98,6 +103,7 @@ class Stress:
                 accuracy=share(each.right for each in results),
                 cannot_assess=share(each.blind for each in results),
                 named=share(each.named for each in results) if case.channels else None,
+                ever_named=share(each.ever_named for each in results) if case.channels else None,
                 blamed_other=share(each.blamed_other for each in results),
                 false_fault=share(healthy) if healthy else None,
             )
@@ -105,31 +111,18 @@ class Stress:
         return rows
 
     def _inject(self, take: Take, case: Case, spec: ModelSpec, power: dict[str, float]) -> Take:
-        failure: Failure | None = (SENSOR_FAILURES | DISTURBANCES).get(case.failure)
+        failure = (SENSOR_FAILURES | DISTURBANCES).get(case.failure)
         if failure is None:
             return take
-        onset = take.start + case.onset * (take.end - take.start)
-        inputs = {each.name: each for each in spec.inputs}
-        first: dict[str, float] = {}
-        seed, blocks = int(self._rng.integers(1 << 32)), []
-        for block in take.blocks:
-            names = [name for name in case.channels or _measured(spec) if name in block.channels]
-            part = np.ix_(block.times >= onset, [block.channels.index(name) for name in names])
-            values = block.values.astype(np.float64)
-            if values[part].size:
-                first = dict(zip(names, values[part][0], strict=True)) | first
-                scene = Scene(
-                    seconds=(block.times[part[0]] - onset) / SECOND,
-                    length=max((take.end - onset) / SECOND, 1e-9),
-                    first=np.array([first[name] for name in names]),
-                    mean=np.array([inputs[name].center or 0 for name in names]),
-                    scale=np.array([inputs[name].scale for name in names]),
-                    power=np.array([power[name] for name in names]),
-                    rng=np.random.default_rng(seed),  # So gaps are the same in every block.
-                )
-                values[part] = failure(values[part], scene)
-            blocks.append(replace(block, values=values))
-        return replace(take, blocks=tuple(blocks))
+        onset, end = take.start + case.onset * (take.end - take.start), take.end
+        for name in case.channels or _measured(spec):
+            own, (times, values) = spec.inputs[spec.channels.index(name)], take.series(name)
+            if (struck := (times >= onset) & ~np.isnan(values)).any():
+                progress = (times[struck] - onset) / max(end - onset, 1)
+                scene = Scene(progress, own.center or 0, own.scale, power[name], self._rng)
+                values[struck] = failure(values[struck], scene)
+                take = take.with_series(name, values)
+        return take
 
     def _judge(self, outcome: Outcome, case: Case, spec: ModelSpec) -> _Result:
         declared = self._pipeline.channels
@@ -146,6 +139,7 @@ class Stress:
             right=outcome.last == outcome.expected or (blind and excused),
             blind=blind,
             named=any(a.channel in case.channels and a.elapsed <= deadline for a in alarms),
+            ever_named=any(alarm.channel in case.channels for alarm in alarms),
             blamed_other=any(alarm.channel not in struck for alarm in alarms),
             false_fault=bool(outcome.machine_alarms) if is_healthy(outcome.label) else None,
         )
@@ -157,11 +151,8 @@ def _measured(spec: ModelSpec) -> list[str]:
 
 def _noise_amplitude(spec: ModelSpec, takes: Sequence[Take]) -> dict[str, float]:
     """The paper adds noise after min-max scaling, at a share of the mean square of all channels."""
-    columns: dict[str, list[Floats]] = defaultdict(list)
-    for block in (block for take in takes for block in take.blocks):
-        for name, column in zip(block.channels, block.values.T, strict=True):
-            columns[name].append(column[np.isfinite(column)])
-    values = [np.concatenate(columns[name]) for name in spec.channels]
+    series = (np.concatenate([take.series(name)[1] for take in takes]) for name in spec.channels)
+    values = [each[np.isfinite(each)] for each in series]
     spans = [float(np.ptp(each)) if len(each) else 0.0 for each in values]
     squares = [np.mean((v - v.min()) ** 2) / s**2 for v, s in zip(values, spans, strict=True) if s]
     level = float(np.sqrt(np.mean(squares))) if squares else 0.0

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.errors import KeelwatchError
-from keelwatch.messages import SECOND, Block, is_healthy
+from keelwatch.messages import SECOND, Block, Floats, Ints, is_healthy
 from keelwatch.training.dataset import list_recordings
 
 MAX_VALUES: Final = 500_000_000
@@ -57,21 +58,37 @@ class Take(Struct, frozen=True):
         )
         return replace(self, blocks=blocks) if blocks else None
 
+    def series(self, channel: str) -> tuple[Ints, Floats]:
+        """One channel's times and values, from every block that has it."""
+        own = [block for block in self.blocks if channel in block.channels]
+        times = [block.times for block in own]
+        values = [block.values[:, block.channels.index(channel)] for block in own]
+        return np.concatenate([*times, np.empty(0, np.int64)]), np.concatenate([*values, []])
+
+    def with_series(self, channel: str, values: Floats) -> Take:
+        """A copy in which these stand for the values of `series(channel)`."""
+        blocks, done = list(self.blocks), 0
+        for index, block in enumerate(blocks):
+            if channel in block.channels:
+                changed = block.values.astype(np.float64)
+                changed[:, block.channels.index(channel)] = values[done : done + len(changed)]
+                blocks[index], done = replace(block, values=changed), done + len(changed)
+        return replace(self, blocks=tuple(blocks))
+
 
 def load_takes(data: Path, pipeline: Pipeline) -> list[Take]:
-    takes, values = [], 0
+    takes, values, origins = [], 0, dict[str, str]()
     for recording in list_recordings(data):
         blocks = []
         for block in recording.blocks(pipeline):
             blocks.append(block)
             if (values := values + block.values.size) > MAX_VALUES:
                 raise KeelwatchError(f"{data}: more than {MAX_VALUES:,} values; use fewer logs")
-        name = str(recording.path)
-        if not blocks:
-            raise KeelwatchError(f"{name}: no samples between its `start` and `end`")
-        with recording.path.open("rb") as file:
-            origin = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        takes.append(Take(name, recording.label, recording.group or name, tuple(blocks), origin))
+        if (name := str(recording.path)) not in origins:
+            with recording.path.open("rb") as file:
+                origins[name] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        group = recording.group or name
+        takes.append(Take(name, recording.label, group, tuple(blocks), origins[name]))
     return takes
 
 

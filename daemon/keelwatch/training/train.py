@@ -1,8 +1,9 @@
 """From takes to a trained model: limits, relations, the network, then its calibration."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 from torch import nn
 
@@ -13,10 +14,13 @@ from keelwatch.messages import is_healthy
 from keelwatch.stages.plan import Plan
 from keelwatch.training.architectures import fitter
 from keelwatch.training.calibrate import Assurance, calibrate
-from keelwatch.training.examples import cut_examples
+from keelwatch.training.examples import Examples, cut_examples
 from keelwatch.training.limits import learn_inputs
 from keelwatch.training.relations import learn_relations
+from keelwatch.training.screen import screen
 from keelwatch.training.takes import Take, labels_of
+
+_FEWEST_LENGTHS = 5  # Windows that share no sample, for a class to be learned well.
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Trained:
     network: nn.Module
     windows: int
     assurance: Assurance | None
+    warnings: tuple[str, ...] = ()
+    """What the user should know about the training data."""
 
 
 def train(
@@ -44,6 +50,7 @@ def train(
 ) -> Trained:
     fit = fitter(recipe.arch)
     spec = _blank_spec(recipe, takes)
+    takes, warnings = screen(recipe.plan(spec), takes)
     spec = learn_inputs(recipe.plan(spec), takes)
     # The windows are cut before there are relations, which could only mask good training data.
     plan = recipe.plan(spec)
@@ -54,7 +61,17 @@ def train(
     assurance = None
     if (held_out := getattr(network, "held_out", None)) is not None:
         spec, assurance = calibrate(recipe.plan(spec), examples, held_out)
-    return Trained(spec, network, len(examples.labels), assurance)
+    warnings += _doubts(spec, examples)
+    return Trained(spec, network, len(examples.labels), assurance, tuple(warnings))
+
+
+def _doubts(spec: ModelSpec, examples: Examples) -> Iterator[str]:
+    if examples.healthy is None:
+        yield "no class is called `normal`, so the model will always raise some alarm"
+    lengths = 1 + (np.bincount(examples.labels) - 1) / examples.overlap
+    for label, count in zip(spec.labels, lengths, strict=True):
+        if count < _FEWEST_LENGTHS:
+            yield f"`{label}` fills only {count:.1f} windows end to end, too few to learn it well"
 
 
 def _blank_spec(recipe: Recipe, takes: Sequence[Take]) -> ModelSpec:

@@ -51,4 +51,5 @@ def evaluate(
         report = evaluation.judge(
             settings, name, trials, stress=stress, seed=seed, progress=progress
         )
+    warnings += [*report.warnings, *evaluation.untested(takes, report.summary)]
     print_report(report, warnings, json=json)

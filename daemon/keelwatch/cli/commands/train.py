@@ -1,6 +1,7 @@
 """`keelwatch train`."""
 
 import shlex
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -29,17 +30,19 @@ def train(
 
     from keelwatch.cli.events import printable
     from keelwatch.cli.progress import progress_bar
+    from keelwatch.cli.warnings import warn
     from keelwatch.config.load import choose_monitor, load_pipeline
     from keelwatch.training import train as training
     from keelwatch.training.card import vouch, write_card
     from keelwatch.training.export import check_destination, write_bundle
     from keelwatch.training.takes import load_takes
+    from keelwatch.training.wording import recordings
 
     settings = load_pipeline(pipeline)
     name = choose_monitor(settings, monitor)
     recipe = training.Recipe(settings, name, arch or "default", seed, epochs)
     check_destination(output)
-    preface = about.read_text(errors="replace") if about else ""
+    preface = about.read_text("utf-8-sig", "replace") if about else ""
     options = {"--arch": arch, "--epochs": epochs, "--monitor": monitor, "--about": about}
     words = ["keelwatch", "train", Path(pipeline).name, "DATA", "-o", output.name, "--seed", seed]
     words += [word for pair in options.items() if pair[1] is not None for word in pair]
@@ -50,14 +53,16 @@ def train(
         write_bundle(output, trained.spec, trained.network, card)
 
     labels, assurance, own = trained.spec.labels, trained.assurance, settings.monitors[name]
+    warn(trained.warnings)
     if json:
         vouched = {"vouched_false_alarms_per_hour": assurance and round(assurance.rate, 2)}
         report = {"bundle": str(output), "arch": recipe.arch, "labels": labels} | vouched
-        typer.echo(msgspec.json.encode(report))
+        typer.echo(msgspec.json.encode(report | {"warnings": trained.warnings}))
         return
-    typer.echo(printable(f"Wrote {output}: {', '.join(labels)}, from {len(takes)} recordings."))
+    typer.echo(printable(f"Wrote {output}: {', '.join(labels)}, from {recordings(len(takes))}."))
     if assurance:
-        typer.echo(vouch(assurance, own.false_alarms_per_hour))
+        typer.echo(textwrap.fill(vouch(recipe, trained), 100))
     in_place = own.model is not None and Path(own.model).resolve() == output.resolve()
-    command = ["keelwatch", "run", pipeline, *(() if in_place else ("--model", str(output)))]
-    typer.echo(f"Next: {shlex.join(command)}")
+    choice = ("--model", str(output), *(("--monitor", monitor) if monitor else ()))
+    command = ["keelwatch", "run", pipeline, *(() if in_place else choice)]
+    typer.echo(printable(f"Next: {shlex.join(command)}"))
