@@ -37,7 +37,8 @@ def print_report(report: Report, warnings: Sequence[str], *, json: bool) -> None
     _show("Confusion matrix: labels down, last verdicts across", _confusion(summary))
     if not report.stress:
         return
-    basis = f"{len(report.stressed)} stretches of the recordings, {duration(seconds)} in all"
+    basis = f"{duration(seconds)} of them in {len(report.stressed)} stretch"
+    basis += "es" * (len(report.stressed) > 1)
     _show(f"Stress, on {basis}: every measured channel at once", _disturbances(report.stress))
     if rows := [row for row in report.stress if row.channels]:
         _show("One sensor fails, at the start or in the middle", _failures(rows))

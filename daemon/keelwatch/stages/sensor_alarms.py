@@ -139,8 +139,12 @@ def _channel_finding(alarm: str, column: int, bits: int, step: Step) -> Finding:
     sentences = [
         f"{channel} {_complaint(column, bits, step)}: {'; '.join(map(measurement, evidence))}."
     ]
-    if not bits & CERTAIN:
+    at_odds = [name for name, its in step.flagged.items() if its & RELATION and name != channel]
+    suspects = () if bits & CERTAIN else (channel, *at_odds)
+    if suspects:
         sentences.append("Either the sensor or what it measures could be the cause.")
+    if suspects[1:]:
+        sentences.append(f"So could {' or '.join(at_odds)}, with which it is at odds.")
     if step.plan.spec and channel in step.without and step.steps.scored[step.index]:
         sentences.append("The diagnosis goes on without it.")
     return replace(
@@ -148,7 +152,7 @@ def _channel_finding(alarm: str, column: int, bits: int, step: Step) -> Finding:
         channel=channel,
         message=" ".join(sentences),
         evidence=evidence,
-        suspects=() if bits & CERTAIN else (channel,),
+        suspects=suspects,
     )
 
 

@@ -67,10 +67,12 @@ def _weigh_evidence(
                 total -= math.log(belief.update(rows[window], trial)[label] + 1e-3)
         return total
 
-    trials = [replace(spec, evidence_weight=w, dead_zone=z) for z in _DEAD_ZONES for w in _WEIGHTS]
+    zones = _DEAD_ZONES if pieces else (0.0,)  # Short recordings hold no lulls to judge them by.
+    trials = [replace(spec, evidence_weight=w, dead_zone=z) for z in zones for w in _WEIGHTS]
     scored = [(loss(trial), trial) for trial in trials]
     # A voyage holds longer lulls than any training data, so a near tie goes to the wider zone.
-    enough = min(score for score, _ in scored) * (1.1 if pieces else 1)
+    best = min(score for score, _ in scored)
+    enough = best + 0.1 * abs(best)  # Perfect predictions score just below zero.
     return min(
         (-t.dead_zone, score, n, t) for n, (score, t) in enumerate(scored) if score <= enough
     )[-1]
@@ -106,7 +108,9 @@ def _novelty_limit(plan: Plan, examples: Examples, runs: list[Floats]) -> tuple[
     shortfall = max(math.log10(rate / plan.settings.false_alarms_per_hour), 0)
     # Verdicts have no delay, so the limit also stays above all but the rarest single windows.
     floor = float(np.quantile(np.concatenate(runs), 0.99))
-    return max(peaks[allowed], floor, 1e-3) * (_MARGIN + _LEAP * shortfall), Assurance(hours, rate)
+    room = 1.1 if examples.shape.classes == 1 else 1.4  # A classifier has other ways to see faults.
+    limit = max(peaks[allowed] * (_MARGIN + _LEAP * shortfall), floor * room, 1e-3)
+    return limit, Assurance(hours, rate)
 
 
 def _at_most(seen: int) -> float:

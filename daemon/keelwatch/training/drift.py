@@ -7,7 +7,7 @@ import numpy as np
 
 from keelwatch.messages import Floats, Ints
 
-_LAG = 5  # Window lengths. What is still correlated after that long is slow.
+_LAGS = (5, 100)  # Window lengths. What is still correlated after a tenth of a recording is slow.
 _SLOW = 0.25  # The correlation from which a level counts as drifting.
 _VOYAGE = 6000  # Window lengths.
 _LEAST_ROOM = 3.0  # Times the spread in training.
@@ -19,7 +19,8 @@ def drift_variance(levels: Floats, groups: Ints, overlap: int, *, inert: bool = 
     A short recording cannot show whether a level drifts. An `inert` one, such as a temperature, is
     then presumed to, and any other is presumed not to.
     """
-    lag, lengths = _LAG * overlap, len(levels) / overlap
+    lengths = len(levels) / overlap
+    lag = round(np.clip(lengths / len(np.unique(groups)) / 10, *_LAGS)) * overlap
     together = groups[lag:] == groups[:-lag]
     if together.sum() < 2 * overlap:
         return np.zeros(levels.shape[1])
@@ -31,6 +32,6 @@ def drift_variance(levels: Floats, groups: Ints, overlap: int, *, inert: bool = 
     # A random walk spreads with the root of its time, and a voyage outlasts the training data.
     room = max(_VOYAGE / lengths if inert else 0, _LEAST_ROOM**2)
     # A steady slope, such as a battery's, goes further still.
-    slope = (away[lag:] - away[:-lag])[together].mean(axis=0) / _LAG
+    slope = (away[lag:] - away[:-lag])[together].mean(axis=0) * overlap / lag
     allowed: Floats = (room * variance + (slope * _VOYAGE) ** 2) * drifting
     return allowed

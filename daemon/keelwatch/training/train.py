@@ -16,7 +16,7 @@ from keelwatch.training.architectures import fitter
 from keelwatch.training.calibrate import Assurance, calibrate
 from keelwatch.training.examples import Examples, cut_examples
 from keelwatch.training.limits import learn_inputs
-from keelwatch.training.relations import learn_relations
+from keelwatch.training.relations import MOST_CHANNELS, learn_relations
 from keelwatch.training.screen import screen
 from keelwatch.training.takes import Take, labels_of
 
@@ -68,6 +68,11 @@ def train(
 def _doubts(spec: ModelSpec, examples: Examples) -> Iterator[str]:
     if examples.healthy is None:
         yield "no class is called `normal`, so the model will always raise some alarm"
+    if len(spec.inputs) > MOST_CHANNELS:
+        yield (
+            f"with over {MOST_CHANNELS} channels, a sensor's gain error, offset or drift cannot be "
+            "told from a fault; divide the channels among several monitors"
+        )
     lengths = 1 + (np.bincount(examples.labels) - 1) / examples.overlap
     for label, count in zip(spec.labels, lengths, strict=True):
         if count < _FEWEST_LENGTHS:

@@ -1,7 +1,10 @@
 """`keelwatch train`."""
 
 import shlex
+import signal
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -46,7 +49,7 @@ def train(
     options = {"--arch": arch, "--epochs": epochs, "--monitor": monitor, "--about": about}
     words = ["keelwatch", "train", Path(pipeline).name, "DATA", "-o", output.name, "--seed", seed]
     words += [word for pair in options.items() if pair[1] is not None for word in pair]
-    with progress_bar("Training") as progress:
+    with _interruptible(), progress_bar("Training") as progress:
         takes = load_takes(data, settings)
         trained = training.train(recipe, takes, progress)
         card = write_card(output.name, recipe, takes, trained, shlex.join(map(str, words)), preface)
@@ -66,3 +69,26 @@ def train(
     choice = ("--model", str(output), *(("--monitor", monitor) if monitor else ()))
     command = ["keelwatch", "run", pipeline, *(() if in_place else choice)]
     typer.echo(printable(f"Next: {shlex.join(command)}"))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Torch's exporter can turn Ctrl-C into an error of its own, with pages of advice."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    previous = signal.getsignal(signal.SIGINT)
+    if previous is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except Exception:
+        if interrupted:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -18,6 +18,7 @@ from keelwatch.stages.window import Frames
 
 LEVEL, TREND, NOISE = range(3)
 SUMMARIES: Final = 3
+_LEAST_GAIN_ERROR = 0.25  # A smaller one is as likely to be the misfit of a straight line.
 _RIVAL = 0.6  # Of the most surprising channel's surprise.
 _WITNESSES = 2  # Other sensors that it takes to outvote one.
 
@@ -71,10 +72,11 @@ class Predictor:
             way = summaries[steps] - values
             way[..., LEVEL] -= self._zero
             way[..., NOISE] = 1
-            length = np.sqrt(np.einsum("sci,cij,scj->sc", way, own, way))
+            weight, along = np.einsum("sci,cij,scj->sc", way, own, way), (way * pull).sum(axis=-1)
+            gain = along / np.sqrt(weight) * (np.abs(along) > _LEAST_GAIN_ERROR * weight)
             deviation = np.sqrt(np.diagonal(spread, axis1=1, axis2=2))
             results[0][:, steps] = np.broadcast_arrays(values, deviation)
-            results[1][:, steps] = (values * pull).sum(axis=-1), (way * pull).sum(axis=-1) / length
+            results[1][:, steps] = (values * pull).sum(axis=-1), gain
         return Residuals(*results[0], *results[1])
 
     def _solve_for(self, pattern: bytes) -> tuple[Floats, Floats, Floats]:

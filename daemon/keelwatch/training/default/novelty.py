@@ -41,16 +41,21 @@ def choose_parents(pool: Pool, order: list[int]) -> Tensor:
         joint = given + [child * TERMS + term for term in range(len(_TARGETS))]
         return float(moments[joint][:, joint].logdet() - moments[given][:, given].logdet())
 
-    for place, child in enumerate(order):
+    steady: list[int] = []
+    for child in order:
         chosen: list[int] = []
-        while len(chosen) < min(_MOST_PARENTS, place):
+        while len(chosen) < min(_MOST_PARENTS, len(steady)):
             left, best = min(
-                (unexplained(child, [*chosen, p]), p) for p in order[:place] if p not in chosen
+                (unexplained(child, [*chosen, p]), p) for p in steady if p not in chosen
             )
             if unexplained(child, chosen) - left < price:
                 break
             chosen.append(best)
         parents[chosen, child] = 1
+        # A channel that drifts would carry its children's predictions beyond all experience.
+        residuals = _regress(pool, child, parents[:, child] > 0)[1]
+        if _drift(pool, child, residuals, root=not chosen) < 4 * residuals[:, LEVEL].var():
+            steady.append(child)
     return parents
 
 
@@ -65,36 +70,42 @@ def fit_novelty(pool: Pool, parents: Tensor) -> Novelty:
     return novelty
 
 
-def _fit_channel(novelty: Novelty, child: int, pool: Pool) -> None:
-    copies, windows, _, size = pool.ordinary.shape
-    classes, labels, overlap = pool.classes, pool.labels.repeat(copies), pool.overlap
-    chosen = novelty.parents[:, child] > 0
-    given = terms(pool.ordinary[:, :, chosen]).flatten(2).flatten(0, 1).double()
-    own = pool.ordinary[:, :, child].flatten(0, 1).double()
+def _regress(pool: Pool, child: int, parents: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The slopes, the residuals about each class's mean, and those means.
 
-    # Relations are fitted within each class, so that a fault moves a channel's residual.
-    x, y = (each - mean_by(each, labels, classes)[labels] for each in (given, own))
-    ridge = (1e-4 + 0.01 * overlap / windows) * len(x) * torch.eye(x.shape[1])
+    Relations are fitted within each class, so that a fault moves a channel's residual.
+    """
+    labels = pool.labels.repeat(len(pool.ordinary))
+    given = terms(pool.ordinary[:, :, parents]).flatten(2).flatten(0, 1).double()
+    own = pool.ordinary[:, :, child].flatten(0, 1).double()
+    x_means, y_means = (mean_by(each, labels, pool.classes) for each in (given, own))
+    x, y = given - x_means[labels], own - y_means[labels]
+    ridge = (1e-4 + 0.01 * pool.overlap / len(pool.labels)) * len(x) * torch.eye(x.shape[1])
     slopes = torch.linalg.solve(x.T @ x + ridge, x.T @ y)
+    return slopes, y - x @ slopes, y_means - x_means @ slopes
+
+
+def _drift(pool: Pool, child: int, residuals: Tensor, *, root: bool) -> float:
+    levels, inert = residuals[: len(pool.labels), [LEVEL]].numpy(), root and bool(pool.inert[child])
+    return float(drift_variance(levels, pool.recordings.numpy(), pool.overlap, inert=inert)[0])
+
+
+def _fit_channel(novelty: Novelty, child: int, pool: Pool) -> None:
+    size, chosen = pool.features.shape[-1], novelty.parents[:, child] > 0
+    slopes, residuals, means = _regress(pool, child, chosen)
     rows = chosen.repeat_interleave(TERMS)
     novelty.prediction[rows, child * size : (child + 1) * size] = slopes.float()
 
-    residuals = y - x @ slopes
     covariance = residuals.T @ residuals / len(residuals)
-    shrinkage = min(size * overlap / windows, 1.0) + 0.01
-    extra = shrinkage * covariance.diag() + 1e-4
-    inert = bool(pool.inert[child] and not chosen.any())
-    levels = residuals[:windows, [LEVEL]].numpy()
-    drift = drift_variance(levels, pool.recordings.numpy(), overlap, inert=inert)[0]
+    variance = covariance.diag() + 1e-4
+    extra = variance * (min(size * pool.overlap / len(pool.labels), 1.0) + 0.01) + 1e-4
+    drift = _drift(pool, child, residuals, root=not chosen.any())
     extra[LEVEL] += drift
     # What wanders that far also climbs and bends more than it did.
-    extra[LEVEL + 1 : SHAPE] += (
-        min(drift / (levels.var() + 1e-9), 5) * covariance.diag()[LEVEL + 1 : SHAPE]
-    )
-    covariance += extra.diag()
-    whitening = torch.linalg.cholesky(covariance * (novelty.parts @ novelty.parts.T)).inverse().T
-    novelty.whitening[child] = whitening
-    novelty.centers[:, child] = mean_by(own - given @ slopes, labels, classes) @ whitening
+    extra[TREND:SHAPE] += (drift / variance[LEVEL]).clamp(max=5) * variance[TREND:SHAPE]
+    blocks = (covariance + extra.diag()) * (novelty.parts @ novelty.parts.T)
+    whitening = torch.linalg.cholesky(blocks).inverse().T
+    novelty.whitening[child], novelty.centers[:, child] = whitening, means @ whitening
 
 
 def weigh(novelty: Novelty, distances: Tensor, labels: Tensor, scored: Tensor) -> None:

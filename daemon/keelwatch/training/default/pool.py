@@ -65,6 +65,7 @@ def build_pool(network: DefaultNetwork, examples: Examples) -> Pool:
     variance = ((features[:-1] - network.mean) ** 2 * weight).sum(1).mean(0)
     least = torch.where(torch.arange(features.shape[-1]) < SHAPE, 0.01, 0.05)
     network.deviation = (variance + least**2).sqrt()
+    smooth = windows.diff().square().mean((0, 2)) < 0.6 * windows.var((0, 2))
     return Pool(
         features=(features - network.mean) / network.deviation,
         trusted=trusted,
@@ -72,7 +73,7 @@ def build_pool(network: DefaultNetwork, examples: Examples) -> Pool:
         recordings=torch.as_tensor(examples.groups * shape.classes + examples.labels),
         classes=shape.classes,
         overlap=examples.overlap,
-        inert=windows.diff().square().mean((0, 2)) < 0.6 * windows.var((0, 2)),
+        inert=smooth & ~augment.kind_mask(shape, "command"),
         sensors=torch.arange(shape.channels)
         if examples.sensors is None
         else torch.tensor(examples.sensors),
