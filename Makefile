@@ -12,7 +12,7 @@ demo: .venv/.base
 
 # Tests on real recordings run only if KEELWATCH_DATA names their folder.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -26,8 +26,10 @@ models: .venv/.dev
 		{ echo "Set KEELWATCH_DATA to the folder that holds haizhe/." >&2; exit 1; }
 	rm -rf build/simulated-auv
 	$(BIN)/keelwatch simulate -o build/simulated-auv
-	$(BIN)/keelwatch train simulated-auv build/simulated-auv -o models/simulated-auv
-	$(BIN)/keelwatch train haizhe "$(KEELWATCH_DATA)/haizhe" -o models/haizhe
+	$(BIN)/keelwatch train simulated-auv build/simulated-auv -o models/simulated-auv \
+		--about docs/cards/simulated-auv.md
+	$(BIN)/keelwatch train haizhe "$(KEELWATCH_DATA)/haizhe" -o models/haizhe \
+		--about docs/cards/haizhe.md
 
 # Pin the latest release of every library, for all platforms at once.
 constraints: $(UV)
@@ -48,5 +50,5 @@ $(UV):
 
 .venv/.dev: .venv/.base
 	@echo "Installing the development tools and PyTorch, which is a few GB."
-	$(INSTALL) --editable ".[train]" --group dev
+	$(INSTALL) --editable ".[all]" --group dev
 	@touch $@

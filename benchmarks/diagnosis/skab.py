@@ -57,7 +57,7 @@ def healthy():
         recipe = drafted([start])
         rest = takes_of([Recording(path, "normal", start=seconds + 60)], recipe)
         [outcome] = outcomes(recipe, fitted(recipe, takes_of([start], recipe)), rest)
-        raised = [f"{alarm.id} ({alarm.label}) at {alarm.elapsed:.0f} s" for alarm in outcome.alarms]
+        raised = [f"{each.id} ({each.label}) at {each.elapsed:.0f} s" for each in outcome.alarms]
         row(f"{seconds / 3600:g} h", f"{outcome.seconds / 3600:.2f}", ", ".join(raised) or "none")
 
 

@@ -24,7 +24,9 @@ def wants_gpu(setting: Device) -> bool:
             "check `nvidia-smi`, or use `device: auto`"
         )
     if not has_torch:
-        raise KeelwatchError("`device: cuda` needs torch: pip install 'keelwatch[cuda]'")
+        raise KeelwatchError(
+            "`device: cuda` needs torch. In Keelwatch's source folder, run: pip install '.[cuda]'"
+        )
     return True
 
 

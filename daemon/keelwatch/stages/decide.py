@@ -18,6 +18,8 @@ can make us, so a fault after an hour of health is seen as soon as one after a m
 STRONGEST: Final = 18.0
 """The most, in nats, that one window length can say against a class."""
 
+OPENING: Final = 0.4
+"""What the first window counts for. The start of a run is seldom like the rest of it."""
 
 FAMILIAR: Final = 0.7
 """The share of its limit below which novelty must fall to end an `unknown`."""
@@ -47,7 +49,7 @@ class Belief(Struct):
     def update(self, logits: Sequence[float], spec: ModelSpec) -> list[float]:
         classes = len(logits)
         # Windows overlap, so each counts for the share of it that is new.
-        lengths = (self.skipped + 1) * spec.hop / spec.window if self.probabilities else 1.0
+        lengths = (self.skipped + 1) * spec.hop / spec.window if self.probabilities else OPENING
         weight, best = min(lengths, 1.0), max(logits) - spec.dead_zone
         forgotten = 1 - math.exp(-SWITCH * lengths - max(lengths - 1, 0))
         posterior = [

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from keelwatch.messages import SECOND, Evidence, Finding
+from keelwatch.messages import SECOND, Evidence, Finding, nanoseconds
 from keelwatch.stages.episodes import Episodes
 from keelwatch.stages.flags import ALARMING, CERTAIN, NO_DATA, RELATION, Flag, reasons
 from keelwatch.stages.plan import Plan
 from keelwatch.stages.step import Step, measurement
 
 _SHORTEST_UNIT = 3 * SECOND // 2  # Delays count in windows, but a vibration window is a blink.
+_HEAD_START = 3 * SECOND
 _THINNED = NO_DATA | Flag.WRONG_RATE
 _UNHEARD = "source/unheard"
 _MOST_NAMED = 4
@@ -27,6 +28,8 @@ class SensorAlarms:
         scope = "".join(f"{source}/" for source in plan.settings.sources or ())
         self._ids = [f"sensor/{scope}{channel}" for channel in plan.channels]
         self._unit = max(plan.nanoseconds(plan.window), _SHORTEST_UNIT)
+        # What could be the machine's doing waits almost as long as a fault would.
+        self._doubt = nanoseconds(plan.settings.raise_after or 0) - _HEAD_START
 
     def follow(self, step: Step, episodes: Episodes) -> Iterator[Finding]:
         if not (step.flagged or episodes.active or episodes.turning):
@@ -73,7 +76,7 @@ class SensorAlarms:
             delay = self._plan.grace  # Adapters start in any order.
         else:
             units = min((reason.alarm_after or 0 for reason in reasons(bits)), default=0)
-            delay = round(units * self._unit)
+            delay = max(round(units * self._unit), 0 if bits & CERTAIN else self._doubt)
         return episodes.turns(alarm, step.time, begins=bits > 0, ends=well, delay=delay)
 
     def _shared_failure(self, step: Step, columns: list[int], current: list[int]) -> int:

@@ -33,10 +33,5 @@ class Fit(Protocol):
 def fitter(arch: str) -> Fit:
     if arch not in FITTERS:
         raise KeelwatchError(f"no architecture is called `{arch}`; use {', '.join(FITTERS)}")
-    try:
-        fit: Fit = resolve_name(FITTERS[arch])
-    except ModuleNotFoundError as error:
-        raise KeelwatchError(
-            f"training needs {error.name}: pip install 'keelwatch[train]'"
-        ) from None
+    fit: Fit = resolve_name(FITTERS[arch])
     return fit
