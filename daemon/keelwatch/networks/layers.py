@@ -11,6 +11,17 @@ def normalized_conv(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     )
 
 
+def normalized_conv2d(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
+    """The same over an image, whose size only `stride` changes."""
+    padding = dilation * (kernel // 2)
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False),
+        nn.BatchNorm2d(outputs),
+    )
+
+
 def pooled(features: Tensor) -> Tensor:
     """Global average pooling that keeps the axes, so the result broadcasts back."""
     return features.mean(tuple(range(2, features.dim())), keepdim=True)
@@ -31,12 +42,23 @@ class Gate(nn.Module):
         return weights.reshape(-1, *summary.shape[1:])
 
 
+class SqueezeExcitation(nn.Module):
+    """Weighs each feature by what the means of all of them say of it."""
+
+    def __init__(self, width: int, reduction: int = 16) -> None:
+        super().__init__()
+        self.gate = Gate(width, reduction)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.mul(features, self.gate(pooled(features)))
+
+
 class SoftThreshold(nn.Module):
     """Shrinks each feature towards zero by a learned share of its mean magnitude."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, reduction: int = 16) -> None:
         super().__init__()
-        self.gate = Gate(width)
+        self.gate = Gate(width, reduction)
 
     def forward(self, features: Tensor) -> Tensor:
         magnitude = pooled(features.abs())

@@ -1,0 +1,37 @@
+"""A network's size and latency. Weights are untrained, which changes neither."""
+
+import time
+
+from benchmarks.methods.harness import Problem, trial
+from benchmarks.networks import eager, median_seconds, windows
+from keelwatch.config.model import ModelInput, ModelSpec
+from keelwatch.inference.onnx_backend import OnnxRunner
+from keelwatch.networks.base import Shape
+from keelwatch.networks.registry import build
+from keelwatch.training.export import to_onnx
+
+HEADING = ("Parameters", "ONNX file, kB", "ms a window", "Times eager PyTorch")
+
+
+def cost_cells(arch: str, problem: Problem) -> list[str]:
+    found = cost(arch, *problem[:3], **(problem.options or {}))
+    return [
+        f"{found['parameters']:,}",
+        f"{found['bytes'] / 1000:,.0f}",
+        f"{found['seconds'] * 1000:.2f}",
+        f"{found['eager_seconds'] / found['seconds']:.1f}",
+    ]
+
+
+@trial
+def cost(arch: str, channels: int, rows: int, classes: int, **options):
+    shape = Shape(("measured",) * channels, rows, classes)
+    network = build(arch, shape, options).eval()
+    inputs = tuple(ModelInput(f"c{number}") for number in range(channels))
+    labels = tuple(f"class{number}" for number in range(classes))
+    spec = ModelSpec(arch=arch, rate=1.0, window=rows, hop=1, inputs=inputs, labels=labels)
+    graph = to_onnx(spec, network)
+    contenders = [OnnxRunner(graph), eager(network, "cpu")]
+    ours, plain = median_seconds(contenders, windows(shape, 1), time.process_time)
+    parameters = sum(each.numel() for each in network.parameters())
+    return {"parameters": parameters, "bytes": len(graph), "seconds": ours, "eager_seconds": plain}
