@@ -11,7 +11,7 @@ demo: .venv/.base
 	@$(BIN)/keelwatch demo
 
 # Tests on real recordings run only if KEELWATCH_DATA names their folder.
-test: lint
+test: lint $(if $(shell command -v npm),.tools/signalk/.installed)
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.dev
@@ -51,4 +51,10 @@ $(UV):
 .venv/.dev: .venv/.base
 	@echo "Installing the development tools and PyTorch, which is a few GB."
 	$(INSTALL) --editable ".[all]" --group dev
+	@touch $@
+
+# The Signal K server that tests start. Without npm, those tests skip.
+.tools/signalk/.installed: tests/servers/package.json
+	install -D -m 644 $< $(@D)/package.json
+	npm install --prefix $(@D) --ignore-scripts --omit=optional --no-audit --no-fund --loglevel=error
 	@touch $@

@@ -12,6 +12,8 @@ from keelwatch.errors import KeelwatchError
 
 # The extra that provides each optional library.
 EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "scipy": "matlab"}
+EXTRAS |= {"paho": "mqtt", "websockets": "signalk"}
+EXTRAS |= {"prometheus_client": "prometheus", "urllib3": "webhook"}
 
 
 def build_app() -> typer.Typer:

@@ -1,0 +1,1 @@
+"""Connections to a vessel's equipment, shared by sources and outlets."""
