@@ -144,7 +144,7 @@ def test_a_late_remark_in_an_empty_column_is_no_error(tmp_path):
         (with_line(9, '0.7,1,"1,100"'), "line 9: `1,100` in column `motor_rpm` seems to have thou"),
         (CLEAN.replace("depth", "dept"), "no column `depth` (is it `dept`?)"),
         (each_line(lambda x: f"{x},{x.split(',')[1]}"), "columns 2 and 4 are both `depth`"),
-        (CLEAN.replace("depth", "depth [ft]"), "`depth` is in ft, but the pipeline expects m"),
+        (CLEAN.replace("depth", "depth [bar]"), "`depth` is in bar (pressure), not in m"),
         (HEADER, "no rows of data"),
         ("", "the file is empty"),
         (bytes(range(256)) * 8, "not a text file"),

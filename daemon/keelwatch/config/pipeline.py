@@ -22,6 +22,7 @@ type Check = Literal[
 
 type Rate = Annotated[float, Meta(ge=1e-5, le=1e7)]
 type Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
+type Marker = Annotated[float, Meta(ge=-3.4028235e38, le=3.4028235e38)]
 type Names = Annotated[tuple[Name, ...], Meta(min_length=1, max_length=MAX_CHANNELS)]
 
 VERSION: Final = 1
@@ -50,6 +51,13 @@ class Channel(Section, frozen=True):
     """An `angle` wraps, a `command` (or a switch) holds still, and `vibration` has impacts."""
     unit: str = ""
     """An angle is in degrees unless this is `rad`."""
+    field: Name | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=16)] | None = None
+    """What buses and logs call it, if not by the channel's name. Its unit is converted."""
+    scale: Number | None = None
+    offset: Number | None = None
+    """With either of these the channel is `field * scale + offset`, whatever the units."""
+    unavailable: Annotated[tuple[Marker, ...], Meta(max_length=16)] = ()
+    """Values of the field that mean "no reading", beside those that its protocol defines."""
     rate: Rate | None = None
     """Samples a second, where that is not the pipeline's rate."""
     sensor: Name | None = None
@@ -69,6 +77,10 @@ class Channel(Section, frozen=True):
         for name, pair in (("range", self.range), ("noise", self.noise)):
             if pair and not pair[0] < pair[1]:
                 raise ValueError(f"`{name}` must be [low, high] with low below high")
+
+    def fields(self, name: str) -> tuple[str, ...]:
+        """Every spelling under which the channel of this name is looked for."""
+        return (self.field,) if isinstance(self.field, str) else self.field or (name,)
 
 
 class Comparison(Section, frozen=True):

@@ -20,13 +20,6 @@ TIME_UNITS = {
     **dict.fromkeys(("d", "days"), "d"),
     "hhmmss": "hhmmss",
 }
-_UNIT_FAMILIES = [
-    set(family.lower().replace("/", "").split())
-    for family in (
-        "m cm mm ft", "m/s km/h kn", "m/s2 g", "deg rad", "deg/s rad/s rpm", "degC degF K",
-        "Pa kPa MPa mbar dbar bar psi", "V mV", "A mA",
-    )
-]  # fmt: skip
 _UNIT = f"(?P<unit>{'|'.join(TIME_UNITS)})?"
 _TIME = re.compile(
     "(?:%|unix|epoch|utc|gps|local|elapsed|rel|relative|sample|log|sys|system)?"
@@ -111,24 +104,14 @@ def find(columns: Sequence[Column], names: Collection[str]) -> dict[str, int]:
 
 def find_channels(columns: Sequence[Column], pipeline: Pipeline) -> dict[str, int]:
     """The column of each of a pipeline's channels. They must feed at least one monitor fully."""
-    found = find(columns, pipeline.channels)
+    fields = {name: channel.fields(name) for name, channel in pipeline.channels.items()}
+    places = find(columns, dict.fromkeys(field for each in fields.values() for field in each))
+    found = {name: places[f] for name, each in fields.items() for f in each[::-1] if f in places}
     needs = [dict.fromkeys((*pipeline.inputs(m), *pipeline.compared(m))) for m in pipeline.monitors]
     lacking = min(([name for name in need if name not in found] for need in needs), key=len)
     if lacking:
-        raise missing_columns(lacking, columns, set(found.values()))
-    for name, index in found.items():
-        theirs, ours = columns[index].unit, pipeline.channels[name].unit
-        if _units_clash(theirs, ours):
-            raise KeelwatchError(f"column `{name}` is in {theirs}, but the pipeline expects {ours}")
+        raise missing_columns([fields[name][0] for name in lacking], columns, set(found.values()))
     return found
-
-
-def _units_clash(*units: str) -> bool:
-    """Units have many spellings, so only well-known ones are taken to differ."""
-    spelt = {
-        key(unit).replace("°", "deg").replace("^", "").replace("hpa", "mbar") for unit in units
-    }
-    return len(spelt) > 1 and any(spelt <= family for family in _UNIT_FAMILIES)
 
 
 def missing_columns(names: list[str], columns: Sequence[Column], used: set[int]) -> KeelwatchError:

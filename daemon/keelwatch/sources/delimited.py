@@ -22,6 +22,7 @@ from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Floats
 from keelwatch.sources.cells import blank_missing, to_numbers
 from keelwatch.sources.layout import HEAD_LINES, decoded, find_layout, records
+from keelwatch.sources.packed import open_unpacked
 from keelwatch.sources.table import BadRow, Rows
 
 SLICE_BYTES = 1 << 20
@@ -33,7 +34,7 @@ class DelimitedTable:
     rate: float | None = None
 
     def __init__(self, path: Path) -> None:
-        with path.open("rb") as file:
+        with open_unpacked(path) as file:
             head = file.read(_HEAD_BYTES)
         if b"\0" in head.rstrip(b"\0")[:1024] or not head.strip(b"\0"):
             raise KeelwatchError("not a text file: it is binary, or UTF-16 (save it as CSV UTF-8)")
@@ -66,8 +67,8 @@ class DelimitedTable:
 
     def _slices(self) -> Iterator[tuple[bytes, bytes]]:
         """Whole lines, and with the last of them the file's final line."""
-        with self._path.open("rb") as file:
-            file.seek(self._start)
+        with open_unpacked(self._path, self.skipped) as file:
+            file.read(self._start)
             data = file.read(SLICE_BYTES).removeprefix(BOM_UTF8)
             while more := file.read(SLICE_BYTES):
                 cut = self._last_line(data)

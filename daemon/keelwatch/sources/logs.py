@@ -1,127 +1,140 @@
 """Reading a recorded log, in any format, as blocks."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Final, NamedTuple
 
-import numpy as np
-
-from keelwatch.config.logs import LogSettings
-from keelwatch.config.pipeline import Pipeline
+from keelwatch.config.pipeline import Pipeline, did_you_mean
 from keelwatch.errors import KeelwatchError
-from keelwatch.messages import SECOND, Block, Floats
-from keelwatch.sources.columns import find, find_channels, find_time, time_unit
+from keelwatch.messages import Block
+from keelwatch.sources import packed
 from keelwatch.sources.delimited import DelimitedTable
+from keelwatch.sources.mapping import Mapper, weave
 from keelwatch.sources.matlab import MatlabTable
-from keelwatch.sources.stamps import Clock, written
-from keelwatch.sources.table import BadRow, Table, Times
-from keelwatch.sources.timeline import Timeline
+from keelwatch.sources.ordering import in_order, in_slices
+from keelwatch.sources.series import MessageLog
+from keelwatch.sources.table import Table
+from keelwatch.sources.tabular import TableLog
 
-FORMATS: dict[str, Callable[[Path], Table]] = {
-    ".csv": DelimitedTable,
-    ".tsv": DelimitedTable,
-    ".txt": DelimitedTable,
-    ".dat": DelimitedTable,
-    ".mat": MatlabTable,
-}
+_HEAD_BYTES = 1 << 14
+_BLOCK_VALUES = 1 << 19
+
+
+class Format(NamedTuple):
+    reader: Callable[[Path], Table | MessageLog]
+    suffixes: str
+    signature: bytes | None = None
+    """A regular expression to search for in the file's start. It outranks any suffix."""
+
+
+# The first whose signature is found reads a file, or else the first with its suffix.
+FORMATS: Final = (
+    Format(MatlabTable, ".mat", rb"\AMATLAB \d\.\d MAT-file"),
+    Format(DelimitedTable, ".csv .tsv .txt .dat"),
+)
+SUFFIXES: Final = tuple(dict.fromkeys(each for one in FORMATS for each in one.suffixes.split()))
+
+
+def is_log(path: Path) -> bool:
+    """Whether something in a folder of logs is one of them, by its name."""
+    return packed.suffix(path) in SUFFIXES and not path.is_dir()
 
 
 def read_log(path: Path | str, pipeline: Pipeline | None = None) -> Iterator[Block]:
-    """A log's rows in time order, from time 0, with channels spelt as in the pipeline."""
+    """A log's rows in time order, from time 0, as the pipeline's channels and in its units."""
     return Log(Path(path), pipeline).blocks()
 
 
 class Log:
-    """A log whose columns have been identified. With no pipeline, each numeric one is a channel."""
+    """A table, or a log of messages. With no pipeline, each numeric field is a channel."""
 
     def __init__(self, path: Path, pipeline: Pipeline | None = None, rate: float | None = None):
-        self.path = path
-        settings = pipeline.logs if pipeline else LogSettings()
+        self.path, self._pipeline = path, pipeline
         with self._naming_the_file():
-            self._table = _open(path)
-            columns = self._table.columns
-            self._channels = find_channels(columns, pipeline) if pipeline else {}
-            self._time = find_time(columns, settings.time, self._channels.values())
-            rest = [c for i, c in enumerate(columns) if c.name and i not in self._time]
-            if not pipeline:
-                numeric = [c.name for c in rest if c.content in ("numbers", "nothing")]
-                self._channels = find(columns, numeric)
-            if not self._channels:
-                raise KeelwatchError("it has no column of numbers")
-        self.channels = tuple(self._channels)
-        self.units = tuple(columns[index].unit for index in self._channels.values())
-        self.text = tuple(column.name for column in rest if column.name not in self._channels)
-        """The columns that are neither channels nor the time."""
-        self.skipped = self._table.skipped
-        self.rate = self._table.rate or (pipeline.rate if pipeline else rate)
-        """What spaces the rows if their stamps do not."""
-        self.clock: Clock | None = None
-        if self._time:
-            column = columns[self._time[-1]]
-            self.clock = Clock(column.name, settings.time_unit or time_unit(column), self.rate)
+            reader = _open(path)
+            self._reader = (
+                reader if isinstance(reader, MessageLog) else TableLog(reader, pipeline, rate)
+            )
+        table = self._reader if isinstance(self._reader, TableLog) else None
+        self.channels = table.channels if table else None
+        """A table's. Those of messages are known only as they come."""
+        self.clock = table.clock if table else None
+        self.timed = not table or bool(table.clock or table.rate)
+        """False for a table with neither a time column nor a rate."""
+        self.skipped = self._reader.skipped
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        """The columns, or the messages read so far, that hold no numbers."""
+        text = self._reader.text
+        return text if isinstance(text, tuple) else tuple(sorted(text))
 
     def blocks(self) -> Iterator[Block]:
-        origin = None
+        """Rows in time order. Messages are woven together, with NaN where one has no sample."""
+        if self.channels:
+            yield from self.series()
+            return
+        units: dict[str, str] = {}
+        for batch in self._batches():
+            for each in batch:
+                units |= zip(each.channels, each.units or [""] * len(each.channels), strict=True)
+            for part in in_slices(batch, max(_BLOCK_VALUES // len(units), 1)):
+                yield weave(part, units)
+
+    def series(self) -> Iterator[Block]:
+        """The same samples with each kind of message apart, which is cheaper with many fields."""
+        for batch in self._batches():
+            yield from batch
+
+    def _batches(self) -> Iterator[list[Block]]:
         with self._naming_the_file():
-            for times, values in self._stamped(self.clock) if self.clock else self._counted():
-                if origin is None:
-                    origin = int(times[0])
-                    utc = origin if self.clock and self.clock.dated else None
-                values = np.require(values, np.float64, ["C", "W"])
-                values[np.isinf(values)] = np.nan
-                yield Block(
-                    source="log",
-                    channels=self.channels,
-                    units=self.units if any(self.units) else (),
-                    times=times - origin,
-                    values=values,
-                    utc=utc,
-                )
-            if origin is None:
-                raise KeelwatchError("it has no rows of data")
+            if isinstance(self._reader, TableLog):
+                yield from ([block] for block in self._reader.blocks())
+                return
+            if self._pipeline:
+                mapper = Mapper(self._pipeline.channels)
+                batches = map(mapper.convert, self._reader.read(mapper.wants))
+            else:
+                batches = map(list, self._reader.read(lambda _: True))
+            batch = None
+            for batch in in_order(batches, self.skipped):
+                yield batch
+            if batch is None:
+                raise KeelwatchError(self._why_empty(self._reader))
 
-    def _counted(self) -> Iterator[tuple[Times, Floats]]:
-        if not self.rate:
-            raise KeelwatchError("it has no time column, so give its rate with --rate HZ")
-        count = 0
-        for rows in self._table.read(list(self._channels.values()), []):
-            numbers = np.arange(count, count := count + len(rows.values))
-            if len(numbers):
-                yield np.rint(numbers * (SECOND / self.rate)).astype(np.int64), rows.values
-
-    def _stamped(self, clock: Clock) -> Iterator[tuple[Times, Floats]]:
-        timeline = Timeline(self.rate, self.skipped)
-        for rows in self._table.read(list(self._channels.values()), self._time):
-            yield from timeline.release(final=False)
-            stamps, known = written(rows.stamps)
-            if lost := int((~np.isnan(rows.values[~known])).any(axis=1).sum()):
-                self.skipped["row with no time"] += lost
-            if not known.any():
-                continue
-            try:
-                timeline.add(
-                    clock.decode(stamps), rows.values[slice(None) if known.all() else known]
-                )
-            except BadRow as error:
-                place = rows.place(int(np.flatnonzero(known)[error.row]))
-                raise KeelwatchError(f"{place}: {error}") from None
-        yield from timeline.release(final=True)
+    def _why_empty(self, reader: MessageLog) -> str:
+        if self._pipeline:
+            first = next(filter(None, reader.read(lambda _: True)), [])
+            if fields := [name for series in first for name in series.channels]:
+                name, channel = next(iter(self._pipeline.channels.items()))
+                field = channel.fields(name)[0]
+                advice = did_you_mean(field, fields) or "; `keelwatch inspect` lists its own"
+                return f"it has none of the pipeline's fields, such as `{field}`{advice}"
+        found = [f"{reason}: {count}" for reason, count in self.skipped.items()]
+        found += [f"only text in {', '.join(self.text[:6])}"] if self.text else []
+        return "it has no messages with numbers" + (f" ({'; '.join(found)})" if found else "")
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
         try:
             yield
         except KeelwatchError as error:
-            joint = "," if str(error).startswith(("line ", "element ")) else ":"
+            joint = "," if str(error).startswith(("line ", "element ", "row ")) else ":"
             # The message may quote the file, which must not drive the terminal.
             text = "".join(each if each.isprintable() else "?" for each in str(error))
             raise KeelwatchError(f"{self.path}{joint} {text}") from None
 
 
-def _open(path: Path) -> Table:
+def _open(path: Path) -> Table | MessageLog:
     if not path.is_file():
         kind = "a folder, not a log" if path.is_dir() else "not a regular file"
         raise KeelwatchError(kind if path.exists() else "no such file")
-    if not path.stat().st_size:
-        raise KeelwatchError("the file is empty")
-    return FORMATS.get(path.suffix.lower(), DelimitedTable)(path)
+    with packed.open_unpacked(path) as file:
+        if not (head := file.read(_HEAD_BYTES)):
+            raise KeelwatchError("the file is empty")
+    signed = (each for each in FORMATS if each.signature and re.search(each.signature, head))
+    named = (each for each in FORMATS if packed.suffix(path) in each.suffixes.split())
+    chosen = next(signed, None) or next(named, None)
+    return chosen.reader(path) if chosen else DelimitedTable(path)

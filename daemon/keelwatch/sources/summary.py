@@ -13,6 +13,7 @@ from keelwatch.sources.table import Times
 from keelwatch.sources.timeline import GAP, estimate_rate
 
 _RATE_STEPS = 2048
+_NO_RATE = None, 0, None
 
 
 class ChannelSummary(Struct, frozen=True, kw_only=True):
@@ -45,38 +46,48 @@ class Summary(Struct, frozen=True, kw_only=True):
     skipped: dict[str, int]
 
 
-def open_anyhow(path: Path, rate: float | None) -> tuple[Log, bool]:
-    """A log that can be read even if nothing gives its rate, and whether its times are real."""
+def summarize_log(path: Path, rate: float | None = None) -> Summary:
+    """Reads a table even if nothing gives its rate, and then states no times."""
     log = Log(path, rate=rate)
-    timed = bool(log.clock or log.rate)
-    log.rate = log.rate if timed else 1.0
-    return log, timed
+    if log.timed:
+        return summarize(log.series(), log)
+    log = Log(path, rate=1.0)
+    return summarize(log.series(), log, timed=False)
 
 
-def summarize(log: Log, blocks: Iterable[Block], *, timed: bool = True) -> Summary:
-    rows, tallies, utc = _Cadence(), [_Tally() for _ in log.channels], None
-    for block in blocks:
-        utc = block.utc
-        rows.add(block.times)
-        for tally, values in zip(tallies, np.ascontiguousarray(block.values.T), strict=True):
-            tally.add(block.times, values)
-    rate, gaps, longest = rows.result(timed)
+def summarize(series: Iterable[Block], log: Log | None = None, *, timed: bool = True) -> Summary:
+    """Of a table's blocks, or of series from a log or a bus, each kind of which is in order."""
+    kinds: dict[tuple[str, ...], _Cadence] = {}
+    tallies: dict[str, _Tally] = {}
+    first, last, utc = 1 << 62, -(1 << 62), None
+    for block in series:
+        first, last = min(first, int(block.times[0])), max(last, int(block.times[-1]))
+        utc = block.utc if utc is None else utc
+        kinds.setdefault(block.channels, _Cadence()).add(block.times)
+        for index, values in enumerate(np.ascontiguousarray(block.values.T)):
+            if (name := block.channels[index]) not in tallies:
+                tallies[name] = _Tally(name, block.units[index] if block.units else "")
+            tallies[name].add(block.times, values)
+    # Messages have a rate for each kind, and none in common.
+    rate, gaps, longest = next(iter(kinds.values())).result(timed) if len(kinds) == 1 else _NO_RATE
+    clock = log.clock if log else None
     return Summary(
-        rows=rows.count,
-        time=log.clock.name if log.clock else None,
-        time_unit=log.clock.unit if log.clock else None,
-        utc=None if utc is None else datetime.fromtimestamp(utc / SECOND, UTC).isoformat(),
-        duration=rows.last / SECOND if timed else None,
+        rows=sum(each.count for each in kinds.values()),
+        time=clock.name if clock else None,
+        time_unit=clock.unit if clock else None,
+        utc=None if utc is None else _date(utc + first),
+        duration=max(last - first, 0) / SECOND if timed else None,
         rate=rate,
         gaps=gaps,
         longest_gap=longest,
-        channels=[
-            tally.result(name, unit, rows.count, timed)
-            for tally, name, unit in zip(tallies, log.channels, log.units, strict=True)
-        ],
-        text_columns=log.text,
-        skipped=dict(log.skipped),
+        channels=[tally.result(timed) for tally in tallies.values()],
+        text_columns=log.text if log else (),
+        skipped=dict(log.skipped) if log else {},
     )
+
+
+def _date(time: int) -> str:
+    return datetime.fromtimestamp(time / SECOND, UTC).isoformat()
 
 
 class _Cadence:
@@ -111,11 +122,13 @@ class _Cadence:
 
 
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, name: str, unit: str) -> None:
+        self._name, self._unit, self._rows = name, unit, 0
         self._cadence = _Cadence()
         self._low, self._high, self._sum = np.inf, -np.inf, 0.0
 
     def add(self, times: Times, values: Floats) -> None:
+        self._rows += len(values)
         present = ~np.isnan(values)
         if not present.all():
             times, values = times[present], values[present]
@@ -125,14 +138,14 @@ class _Tally:
             self._high = max(self._high, float(values.max()))
             self._sum += float(values.sum())
 
-    def result(self, name: str, unit: str, rows: int, timed: bool) -> ChannelSummary:
+    def result(self, timed: bool) -> ChannelSummary:
         count = self._cadence.count
         rate, gaps, longest = self._cadence.result(timed)
         return ChannelSummary(
-            name=name,
-            unit=unit,
+            name=self._name,
+            unit=self._unit,
             samples=count,
-            missing=rows - count,
+            missing=self._rows - count,
             rate=rate,
             gaps=gaps,
             longest_gap=longest,

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import CANNOT_ASSESS, SECOND, UNKNOWN, Block, nanoseconds
-from keelwatch.sources.logs import FORMATS, read_log
+from keelwatch.sources.logs import SUFFIXES, is_log, read_log
 from keelwatch.training.manifest import Entry, is_manifest, read_manifest
 
 HEALTHY = "normal"
@@ -26,6 +26,7 @@ class Recording(Struct, frozen=True):
 
     path: Path
     label: str
+    """Empty if the condition is not known."""
     start: float | None = None
     """Seconds from the log's first row, like `end`, which is not included."""
     end: float | None = None
@@ -60,7 +61,8 @@ class Recording(Struct, frozen=True):
             )
 
 
-def list_recordings(data: Path) -> list[Recording]:
+def list_recordings(data: Path, *, unlabelled: bool = False) -> list[Recording]:
+    """Those with a label, and on request those that a manifest lists without one."""
     if not data.exists():
         raise KeelwatchError(f"{data}: no such folder or file")
     if data.is_dir():
@@ -71,16 +73,17 @@ def list_recordings(data: Path) -> list[Recording]:
         recordings = [Recording(data, HEALTHY)]
     # `Normal` and `normal` are one class, spelt as it first comes.
     spellings = {each.label.casefold(): each.label for each in reversed(recordings)}
-    return [replace(each, label=spellings[each.label.casefold()]) for each in recordings]
+    wanted = (each for each in recordings if each.label or unlabelled)
+    return [replace(each, label=spellings[each.label.casefold()]) for each in wanted]
 
 
 def _in_folder(folder: Path) -> list[Recording]:
-    loose = [path for path in _entries(folder) if _is_log(path)]
+    loose = [path for path in _entries(folder) if is_log(path)]
     manifests = [path for path in loose if is_manifest(path)]
     if len(manifests) > 1:
         raise KeelwatchError(f"{folder}: it has several manifests; name one, as in {manifests[0]}")
     if manifests:
-        return list_recordings(manifests[0])
+        return list_recordings(manifests[0], unlabelled=True)
     labelled = [
         Recording(path, _checked(child.name, str(child)))
         for child in _entries(folder)
@@ -92,7 +95,7 @@ def _in_folder(folder: Path) -> list[Recording]:
             "move it into its label's folder or out of this one"
         )
     if not loose and not labelled:
-        raise KeelwatchError(f"{folder}: it holds no logs ({', '.join(FORMATS)})")
+        raise KeelwatchError(f"{folder}: it holds no logs ({', '.join(SUFFIXES)})")
     return labelled or [Recording(path, HEALTHY) for path in loose]
 
 
@@ -100,13 +103,9 @@ def _entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not _NOT_DATA.match(path.name))
 
 
-def _is_log(path: Path) -> bool:
-    return path.suffix.lower() in FORMATS and not path.is_dir()
-
-
 def _logs_under(folder: Path, depth: int = 8) -> Iterator[Path]:
     for path in _entries(folder) if folder.is_dir() and depth else ():
-        yield from [path] if _is_log(path) else _logs_under(path, depth - 1)
+        yield from [path] if is_log(path) else _logs_under(path, depth - 1)
 
 
 def _from_entry(entry: Entry, folder: Path) -> Recording:

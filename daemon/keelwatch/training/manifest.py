@@ -11,7 +11,7 @@ from keelwatch.errors import KeelwatchError
 from keelwatch.sources.cells import decimal_marks, to_numbers
 from keelwatch.sources.columns import key, names_and_units
 from keelwatch.sources.layout import Record, decoded, records
-from keelwatch.sources.logs import FORMATS
+from keelwatch.sources.logs import is_log
 from keelwatch.sources.table import BadRow
 
 MAX_BYTES = 32 << 20
@@ -61,6 +61,8 @@ def read_manifest(path: Path) -> list[Entry]:
             raise KeelwatchError(f"{place}: the row has more cells than the header")
         cells = {name: row.cells[i] for name, i in fields.items() if i < len(row.cells)}
         entries.append(_entry(cells, marks, place))
+    if not any(entry.label for entry in entries):
+        raise KeelwatchError(f"{path}: every `label` is empty; healthy logs are `normal`")
     return entries
 
 
@@ -76,7 +78,7 @@ def _find_header(path: Path) -> tuple[str, Record] | None:
                 continue
             column = names.index("file")
             listed = {cell for below in rows[number + 1 :] for cell in below.cells[column:][:1]}
-            logs = [name for name in listed if Path(name).suffix.lower() in FORMATS]
+            logs = [name for name in listed if is_log(Path(name))]
             if "label" in names or (logs and not Path(row.cells[-1]).suffix):
                 return separator, row
     return None
@@ -108,10 +110,10 @@ def _is_remark(row: Record) -> bool:
 
 
 def _entry(cells: dict[str, str], marks: str, place: str) -> Entry:
+    if not cells.get("file"):
+        raise KeelwatchError(f"{place}: `file` is empty")
     for name in ("file", "label"):
-        if not cells.get(name):
-            raise KeelwatchError(f"{place}: `{name}` is empty")
-        if "\N{REPLACEMENT CHARACTER}" in cells[name]:
+        if "\N{REPLACEMENT CHARACTER}" in cells.get(name, ""):
             raise KeelwatchError(f"{place}: not UTF-8 text; save the manifest as CSV UTF-8")
 
     def number(name: str) -> float | None:
@@ -133,7 +135,7 @@ def _entry(cells: dict[str, str], marks: str, place: str) -> Entry:
     return Entry(
         place=place,
         file=cells["file"],
-        label=cells["label"],
+        label=cells.get("label", ""),
         start=start,
         end=end,
         severity=severity,

@@ -13,7 +13,8 @@ from keelwatch.config.pipeline import MAX_CHANNELS, Channel, ChannelKind
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Block, is_healthy
 from keelwatch.sources.columns import key
-from keelwatch.sources.summary import Summary, open_anyhow, summarize
+from keelwatch.sources.logs import Log
+from keelwatch.sources.summary import Summary, summarize
 from keelwatch.training.dataset import Recording
 from keelwatch.training.traits import Traits
 
@@ -141,14 +142,15 @@ class _Columns:
         self._blocks = 0
 
     def read(self, recording: Recording, rate: float | None) -> Summary:
-        log, timed = open_anyhow(recording.path, rate)
-        if not timed:
+        log = Log(recording.path, rate=rate)
+        if not log.timed:
             raise KeelwatchError(f"{log.path}: it has no time column; give its rate with --rate HZ")
-        known = {key(name): name for name in self.traits if name not in log.channels}
-        names = [n if n in self.traits else known.pop(key(n), n) for n in log.channels]
-        for name, unit in zip(names, log.units, strict=True):
+        first = next(Log(recording.path, rate=rate).blocks())
+        known = {key(name): name for name in self.traits if name not in first.channels}
+        names = [n if n in self.traits else known.pop(key(n), n) for n in first.channels]
+        for name, unit in zip(names, first.units or [""] * len(names), strict=True):
             self.traits.setdefault(name, Traits(name, unit))
-        summary = summarize(log, self._watched(recording.crop(log.blocks()), names))
+        summary = summarize(self._watched(recording.crop(log.blocks()), names), log)
         self._seen.update(names)
         self._text.update(log.text)
         for name, channel in zip(names, summary.channels, strict=True):

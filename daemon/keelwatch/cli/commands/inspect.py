@@ -20,10 +20,9 @@ def inspect(
     json: Json = False,
 ) -> None:
     """Show a log's channels, with their units, rates, gaps and ranges."""
-    from keelwatch.sources.summary import open_anyhow, summarize
+    from keelwatch.sources.summary import summarize_log
 
-    opened, timed = open_anyhow(log, rate)
-    summary = summarize(opened, opened.blocks(), timed=timed)
+    summary = summarize_log(log, rate)
     lines = [*_overview(summary), "", *_table(summary)]
     typer.echo(msgspec.json.encode(summary) if json else "\n".join(map(printable, lines)))
 
@@ -31,6 +30,8 @@ def inspect(
 def _overview(summary: Summary) -> list[str]:
     if summary.duration is None:
         lines = [f"{summary.rows} rows, with no time column; give their rate with --rate HZ"]
+    elif summary.rate is None:
+        lines = [f"{summary.rows} messages over {summary.duration:g} s"]
     else:
         lines = [f"{summary.rows} rows over {summary.duration:g} s at {_figure(summary.rate)} Hz"]
     if summary.time:
