@@ -1,1 +1,1 @@
-"""The service package."""
+"""The live shell around the engine: sockets, ticks, the watchdog and the host's health."""

@@ -1,1 +1,1 @@
-"""The sources package."""
+"""Where samples come from: one file for each log format or protocol."""

@@ -1,1 +1,1 @@
-"""The storage package."""
+"""What outlasts the process: the alarm journal and the black box."""

@@ -1,1 +1,1 @@
-"""The transport package."""
+"""ZeroMQ between the service, its adapters and its clients."""
