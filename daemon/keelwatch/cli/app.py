@@ -13,6 +13,8 @@ from keelwatch.errors import KeelwatchError
 # The extra that provides each optional library.
 EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "scipy": "matlab"}
 EXTRAS |= {"paho": "mqtt", "websockets": "signalk"}
+EXTRAS |= {"h5py": "matlab", "mcap": "ros", "rosbags": "ros"}
+EXTRAS |= {"nptdms": "tdms", "pyulog": "ulog", "soundfile": "wav"}
 EXTRAS |= {"prometheus_client": "prometheus", "urllib3": "webhook"}
 
 
