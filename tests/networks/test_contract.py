@@ -14,6 +14,7 @@ from keelwatch.networks.registry import NETWORKS
 from keelwatch.training.architectures import FITTERS, fitter
 from keelwatch.training.examples import Examples
 from keelwatch.training.export import write_bundle
+from keelwatch.training.run import Run
 from tests.inference.helpers import small_spec
 
 
@@ -40,7 +41,7 @@ def masked(examples):
 
 
 def fit(arch, examples, seed=0, epochs=1, progress=lambda share: None):
-    return fitter(arch)(examples, seed=seed, epochs=epochs, progress=progress)
+    return fitter(arch)(examples, Run(seed=seed, epochs=epochs, progress=progress))
 
 
 @cache

@@ -8,6 +8,7 @@ from keelwatch.networks.ae_drsn import AeDrsn
 from keelwatch.networks.base import Shape
 from keelwatch.training import abhfa
 from keelwatch.training.gradient import Batch, Objective, seeded
+from keelwatch.training.run import Run
 
 
 def as_the_paper_words_it(features, logits, labels, difficulty):
@@ -57,7 +58,7 @@ def test_the_triplet_loss_takes_each_anchors_hardest_pair():
 def test_degenerate_batches_give_finite_gradients(labels):
     network = AeDrsn(Shape(("measured",), 8, 3), width=4)
     batch = Batch(torch.ones(len(labels), 1, 8), torch.ones(len(labels), 1), torch.tensor(labels))
-    objective = abhfa.Abhfa(network, warm_up=0)
+    objective = abhfa.Abhfa(network, 0, Run())
     objective.begin_epoch(0, batch)
     objective.loss(batch).backward()
     assert all(each.grad.isfinite().all() for each in network.parameters())
@@ -67,7 +68,7 @@ def test_it_is_plain_cross_entropy_until_the_warm_up_ends():
     with seeded(0):
         network = AeDrsn(Shape(("measured",), 8, 2), width=4).eval()
         batch = Batch(torch.randn(16, 1, 8), torch.ones(16, 1), torch.arange(16) % 2)
-    objective, plain = abhfa.Abhfa(network, warm_up=2), Objective(network).loss(batch)
+    objective, plain = abhfa.Abhfa(network, 2, Run()), Objective(network).loss(batch)
     objective.begin_epoch(1, batch)
     assert objective.loss(batch) == plain
     objective.begin_epoch(2, batch)
@@ -77,7 +78,7 @@ def test_it_is_plain_cross_entropy_until_the_warm_up_ends():
 def test_difficulty_starts_at_the_error_rate_and_then_moves_with_momentum(monkeypatch):
     recalls = iter(torch.tensor([[0.6, 1.0], [1.0, 0.0]]))
     monkeypatch.setattr(abhfa, "recall", lambda network, windows: next(recalls))
-    objective = abhfa.Abhfa(None, warm_up=0)
+    objective = abhfa.Abhfa(AeDrsn(Shape(("measured",), 8, 2), width=4), 0, Run())
     objective.begin_epoch(0, None)
     assert objective.difficulty.tolist() == pytest.approx([0.4, 0.0])
     objective.begin_epoch(1, None)

@@ -69,7 +69,7 @@ def test_labels_that_differ_in_case_are_one_class(tmp_path):
     ("old", "new", "message"),
     [
         ("é", "b", "line 2: no such file"),
-        ("Worn", "", "line 2: `label` is empty"),
+        ("Worn", "", "every `label` is empty"),
         ("Worn", "normal\0", "line 2: a label is at most 128 printable"),
         ("2.5", "soon", "line 2: `soon` in column `start` is not a number"),
         ("2.5", "7", "line 2: `start` must be below `end`"),

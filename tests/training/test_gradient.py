@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +8,9 @@ from keelwatch.errors import KeelwatchError
 from keelwatch.networks.ae_drsn import AeDrsn
 from keelwatch.networks.base import Shape
 from keelwatch.training import gradient
+from keelwatch.training.examples import Examples
 from keelwatch.training.gradient import Batch, Objective, Recipe, descend, seeded
+from keelwatch.training.run import Run
 
 RECIPE = Recipe(epochs=3, learning_rate=1e-2)
 
@@ -28,7 +29,7 @@ def numbered(count):
     numbers = np.arange(count)
     values = np.ones((count, 1, 4), np.float32) * numbers[:, None, None].astype(np.float32)
     trusted = np.ones((count, 1), np.float32)
-    return SimpleNamespace(values=values, trusted=trusted, labels=numbers % 2, groups=numbers)
+    return Examples(Shape(("measured",), 4, 2), values, trusted, numbers % 2, numbers)
 
 
 def test_an_epoch_draws_distinct_windows_and_evens_out_the_classes():
@@ -66,14 +67,14 @@ def test_the_best_epoch_on_the_held_out_recordings_is_kept(monkeypatch):
 
     monkeypatch.setattr(gradient, "recall", scripted)
     objective = Watched()
-    descend(objective, numbered(200), RECIPE, lambda share: None)
+    descend(objective, numbered(200), RECIPE, Run())
     assert [torch.equal(objective.network.head[-1].bias, b) for b in biases] == [False, True, False]
     assert objective.seen == [set(range(200)) - validated] * 3
 
 
 def test_a_last_batch_of_one_window_trains():
     objective = Watched()
-    descend(objective, numbered(33), replace(RECIPE, epochs=1), lambda share: None)
+    descend(objective, numbered(33), replace(RECIPE, epochs=1), Run())
     assert objective.seen == [set(range(33))]
     assert not objective.network.training
 
@@ -82,7 +83,7 @@ def test_divergence_is_an_error_not_a_model():
     examples = numbered(8)
     examples.values[3] = np.inf
     with pytest.raises(KeelwatchError, match="diverged"):
-        descend(Watched(), examples, RECIPE, lambda share: None)
+        descend(Watched(), examples, RECIPE, Run())
 
 
 def test_seeding_leaves_the_callers_random_state_alone():

@@ -35,6 +35,15 @@ class Relations(Section, frozen=True):
     """How many deviations each channel's level may depart, and its gain fall, from prediction."""
 
 
+class SeverityScale(Section, frozen=True):
+    """How bad one fault was in training, in the units of the manifest of logs."""
+
+    least: float
+    worst: Positive
+    growth: Positive
+    """How much worse it must get for its alarm to escalate."""
+
+
 class ModelSpec(Section, frozen=True):
     arch: str
     rate: Positive
@@ -55,12 +64,23 @@ class ModelSpec(Section, frozen=True):
     """The novelty score above which a window is `unknown`."""
     trained_on: tuple[str, ...] = ()
     """Fingerprints of the training recordings, by which `evaluate` notices leakage."""
+    severities: dict[str, SeverityScale] = {}
+    """For each fault whose severity the model tells."""
 
     @property
     def channels(self) -> tuple[str, ...]:
         return tuple(channel.name for channel in self.inputs)
 
+    @property
+    def outputs(self) -> int:
+        return len(self.labels) * (2 if self.severities else 1) + 1 + len(self.inputs)
+
     def split(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         """A model's output as class logits, novelty, and how much each channel drove them."""
         classes = len(self.labels)
-        return scores[:, :classes], scores[:, classes], scores[:, classes + 1 :]
+        drivers = scores[:, classes + 1 : classes + 1 + len(self.inputs)]
+        return scores[:, :classes], scores[:, classes], drivers
+
+    def grades(self, scores: Floats) -> Floats:
+        """Each class's severity as a share of its worst. No columns without `severities`."""
+        return scores[:, len(self.labels) + 1 + len(self.inputs) :]

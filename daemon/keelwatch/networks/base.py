@@ -16,6 +16,8 @@ class Shape:
     """The kind of each channel."""
     rows: int
     classes: int
+    graded: bool = False
+    """Whether it also tells how severe a fault is."""
 
     @property
     def channels(self) -> int:
@@ -23,15 +25,16 @@ class Shape:
 
     @property
     def outputs(self) -> int:
-        return self.classes + 1 + self.channels
+        return self.classes * (2 if self.graded else 1) + 1 + self.channels
 
 
 class Network(nn.Module):
     """`forward(windows[B, C, T], trusted[B, C])` gives `[B, classes + 1 + C]`.
 
     Windows are normalized, and a masked channel is all zeros with `trusted` 0. A row of the output
-    holds the class logits, one novelty score, and how much each channel drove the answer. `forward`
-    becomes an ONNX graph and a CUDA graph, so it may not branch on values or on the batch size.
+    holds the class logits, one novelty score, and how much each channel drove the answer. With
+    a graded shape, each class's severity follows, as a share of its worst. `forward` becomes an
+    ONNX graph and a CUDA graph, so it may not branch on values or on the batch size.
     """
 
     def __init__(self, shape: Shape, **options: int | float | str | tuple[int, ...]) -> None:

@@ -4,8 +4,6 @@ After a warm-up, each batch gains a few invented features beside its most ambigu
 hardest class first, and a triplet loss draws the classes apart. Equation numbers are the paper's.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
@@ -15,6 +13,7 @@ from torch.nn import functional
 from keelwatch.networks.ae_drsn import AeDrsn
 from keelwatch.networks.base import Classifier
 from keelwatch.training.gradient import Batch, Objective, Recipe, descend, recall, seeded
+from keelwatch.training.run import Run
 
 if TYPE_CHECKING:
     from keelwatch.training.examples import Examples
@@ -31,43 +30,46 @@ MAX_PSEUDO_FEATURES = 4
 PSEUDO_WEIGHT, TRIPLET_WEIGHT, MARGIN = 0.15, 0.05, 0.3
 
 
-def fit(
-    examples: Examples, *, seed: int, epochs: int | None, progress: Callable[[float], None]
-) -> nn.Module:
-    recipe = replace(RECIPE, epochs=epochs or RECIPE.epochs)
-    with seeded(seed):
-        network = AeDrsn(examples.shape)
-        descend(Abhfa(network, round(WARM_UP_SHARE * recipe.epochs)), examples, recipe, progress)
+def fit(examples: Examples, run: Run) -> nn.Module:
+    recipe = RECIPE.tuned(run)
+    with seeded(run.seed):
+        network = AeDrsn(examples.shape, dropout=run.tune("dropout", 0.2, 2.5))
+        descend(Abhfa(network, round(WARM_UP_SHARE * recipe.epochs), run), examples, recipe, run)
     return network
 
 
 class Abhfa(Objective):
-    def __init__(self, network: Classifier, warm_up: int) -> None:
+    difficulty: Tensor
+    """For each class. NaN until the warm-up is over."""
+
+    def __init__(self, network: Classifier, warm_up: int, run: Run) -> None:
         super().__init__(network)
+        self.register_buffer("difficulty", torch.full([network.shape.classes], torch.nan))
         self._warm_up = warm_up
-        self.difficulty: Tensor | None = None
-        """For each class, once the warm-up is over."""
+        self._pseudo_weight = run.tune("pseudo_weight", PSEUDO_WEIGHT, 3)
+        self._triplet_weight = run.tune("triplet_weight", TRIPLET_WEIGHT, 3)
 
     def begin_epoch(self, epoch: int, windows: Batch) -> None:
         """Equations 14 and 15."""
         if epoch < self._warm_up:
             return
         now = (1 - recall(self.network, windows)).nan_to_num(0.0)
-        before = now if self.difficulty is None else self.difficulty
+        before = now if epoch == self._warm_up else self.difficulty
         self.difficulty = torch.lerp(now, before, DIFFICULTY_MOMENTUM)
 
     def loss(self, batch: Batch) -> Tensor:
         """Equation 17."""
-        if self.difficulty is None:
+        if self.difficulty.isnan().any():
             return super().loss(batch)
         features = self.network.embed(batch.values, batch.trusted)
         logits = self.network.head(features)
         loss = functional.cross_entropy(logits, batch.labels)
         pseudo, labels = pseudo_features(features, logits, batch.labels, self.difficulty)
         if len(labels):
-            loss += PSEUDO_WEIGHT * functional.cross_entropy(self.network.head(pseudo), labels)
+            invented = functional.cross_entropy(self.network.head(pseudo), labels)
+            loss += self._pseudo_weight * invented
         both = torch.cat([features, pseudo]), torch.cat([batch.labels, labels])
-        return loss + TRIPLET_WEIGHT * batch_hard_triplet(*both, MARGIN)
+        return loss + self._triplet_weight * batch_hard_triplet(*both, MARGIN)
 
 
 def pseudo_features(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from keelwatch.errors import KeelwatchError
 
@@ -10,24 +10,21 @@ if TYPE_CHECKING:
     from torch import nn
 
     from keelwatch.training.examples import Examples
+    from keelwatch.training.run import Run
 
 FITTERS = {
     "default": "keelwatch.training.default.fit:fit",
     "ae-drsn": "keelwatch.training.abhfa:fit",
+    "se-sdctnet": "keelwatch.training.se_sdctnet:fit",
+    "haamtcn": "keelwatch.training.haamtcn:fit",
 }
+GRADING: set[str] = set()
+"""Those that learn severity."""
+SEMI_SUPERVISED: set[str] = set()
+"""Those that learn from unlabelled logs."""
 
-
-class Fit(Protocol):
-    """Gives a network in eval mode, with its `options`. `progress` takes the share done."""
-
-    def __call__(
-        self,
-        examples: Examples,
-        *,
-        seed: int,
-        epochs: int | None,
-        progress: Callable[[float], None],
-    ) -> nn.Module: ...
+type Fit = Callable[[Examples, Run], nn.Module]
+"""Gives a network in eval mode, with its `options`."""
 
 
 def fitter(arch: str) -> Fit:

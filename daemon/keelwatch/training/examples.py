@@ -9,7 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from keelwatch.config.model import ModelSpec
 from keelwatch.engine.replay import in_pieces
+from keelwatch.inference.backends import shape_of
 from keelwatch.messages import Bools, Ints, is_healthy
 from keelwatch.networks.base import Shape
 from keelwatch.stages.conditioner import Conditioner, Steps
@@ -20,6 +22,7 @@ from keelwatch.training.takes import Take
 MOST_VALUES: Final = 40_000_000
 MOST_WINDOWS: Final = 40_000
 """Past either, windows are thinned evenly. Neighbours overlap, so little is lost."""
+UNLABELLED: Final = -1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,9 +42,14 @@ class Examples:
     """Where each channel's physical zero lies after normalization."""
     sensors: Ints | None = None
     """For each channel, the first channel of the same sensor."""
+    severities: NDArray[np.float32] | None = None
+    """With a graded shape, a share of its fault's worst: 0 in health, and NaN if not known."""
+    unlabelled: Examples | None = None
+    """Windows whose label is `UNLABELLED`, for an architecture that learns from them."""
 
     def __getitem__(self, part: Bools) -> Examples:
-        arrays = ("values", "trusted", "labels", "groups")
+        arrays = ["values", "trusted", "labels", "groups"]
+        arrays += [] if self.severities is None else ["severities"]
         return dataclasses.replace(self, **{name: getattr(self, name)[part] for name in arrays})
 
 
@@ -62,22 +70,33 @@ def thinning(plan: Plan, takes: Sequence[Take]) -> int:
 
 
 def cut_examples(plan: Plan, takes: Sequence[Take]) -> Examples:
+    names = list(dict.fromkeys(take.group for take in takes))
+    examples = _cut(plan, [take for take in takes if take.label], names)
+    assert examples, "learning the inputs has shown that every class has windows"
+    unlabelled = _cut(plan, [take for take in takes if not take.label], names)
+    return dataclasses.replace(examples, unlabelled=unlabelled)
+
+
+def _cut(plan: Plan, takes: Sequence[Take], names: list[str]) -> Examples | None:
     spec, every = plan.spec, thinning(plan, takes)
     assert spec
-    names = list(dict.fromkeys(take.group for take in takes))
-    values, trusted, labels, groups = [], [], [], []
+    values, trusted, labels, groups, severities = [], [], [], [], []
     for take in takes:
         conditioner, seen = Conditioner(plan), 0
+        label = spec.labels.index(take.label) if take.label else UNLABELLED
         for steps, frames in condition(conditioner, take):
             windows, mask = conditioner.model_input(steps, frames)
             keep = slice(-seen % every, None, every)
             seen += len(windows)
             values.append(windows[keep].copy())
             trusted.append(mask[keep])
-            labels += [spec.labels.index(take.label)] * len(values[-1])
+            labels += [label] * len(values[-1])
             groups += [names.index(take.group)] * len(values[-1])
+            severities += [_share_of_worst(take, spec)] * len(values[-1])
+    if not labels:
+        return None
     return Examples(
-        Shape(tuple(each.kind for each in spec.inputs), spec.window, len(spec.labels)),
+        dataclasses.replace(shape_of(spec), graded=bool(spec.severities)),
         np.concatenate(values),
         np.concatenate(trusted),
         np.array(labels, np.int64),
@@ -86,4 +105,11 @@ def cut_examples(plan: Plan, takes: Sequence[Take]) -> Examples:
         overlap=math.ceil(plan.window / (plan.hop * every)),
         zeros=np.array([-(each.center or 0) / each.scale for each in spec.inputs], np.float32),
         sensors=plan.twins[: plan.inputs].argmax(axis=1),
+        severities=np.array(severities, np.float32) if spec.severities else None,
     )
+
+
+def _share_of_worst(take: Take, spec: ModelSpec) -> float:
+    if take.label in spec.severities and take.severity is not None:
+        return float(take.severity) / spec.severities[take.label].worst
+    return 0.0 if is_healthy(take.label) else math.nan

@@ -4,7 +4,8 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Self
 
 import torch
@@ -12,7 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from keelwatch.errors import KeelwatchError
-from keelwatch.networks.base import Classifier
+from keelwatch.networks.base import Classifier, Network
+from keelwatch.training import checkpoint
+from keelwatch.training.run import Run
 
 if TYPE_CHECKING:
     from keelwatch.training.examples import Examples
@@ -22,9 +25,13 @@ MIN_VALIDATION_RECORDINGS = 10
 """Of each class. Fewer would choose a checkpoint by luck, and are worth more as training data."""
 
 
+def cosine(share: float) -> float:
+    return (1 + math.cos(math.pi * share)) / 2
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Adam with cosine annealing and gradient clipping."""
+    """Adam with gradient clipping."""
 
     epochs: int
     learning_rate: float
@@ -35,6 +42,23 @@ class Recipe:
     """Overlapping windows repeat each other, so an epoch draws at most this many."""
     channel_dropout: float = 0.05
     """The chance that each channel is masked, as it would be after a sensor check failed."""
+    schedule: Callable[[float], float] = cosine
+    """From the share of training done to the share of `learning_rate` to use."""
+    patience: int | None = None
+    """Stop after so many epochs with no lower loss on the held-out recordings, if there are any."""
+    plateau: int | None = None
+    """Cut the rate to a tenth after every so many such epochs."""
+
+    def tuned(self, run: Run) -> Self:
+        """With the user's epochs, and what a search has chosen."""
+        return replace(
+            self,
+            epochs=run.epochs or self.epochs,
+            learning_rate=run.tune("learning_rate", self.learning_rate, 4),
+            weight_decay=self.weight_decay and run.tune("weight_decay", self.weight_decay, 10),
+            channel_dropout=self.channel_dropout
+            and run.tune("channel_dropout", self.channel_dropout, 4),
+        )
 
 
 @dataclass(frozen=True)
@@ -42,21 +66,34 @@ class Batch:
     values: Tensor
     trusted: Tensor
     labels: Tensor
+    severities: Tensor | None = None
+
+    @classmethod
+    def of(cls, examples: Examples) -> Self:
+        arrays = examples.values, examples.trusted, examples.labels, examples.severities
+        values, trusted, labels, *rest = (torch.as_tensor(a) for a in arrays if a is not None)
+        return cls(values, trusted, labels, *rest)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: Tensor | slice) -> Self:
-        return type(self)(self.values[index], self.trusted[index], self.labels[index])
+        severities = None if self.severities is None else self.severities[index]
+        return type(self)(self.values[index], self.trusted[index], self.labels[index], severities)
 
     def split(self, size: int) -> Iterator[Self]:
         return (self[start : start + size] for start in range(0, len(self), size))
 
 
-class Objective:
-    """Plain cross-entropy. A method with losses of its own overrides this."""
+class Objective(nn.Module):
+    """Plain cross-entropy. A method with losses of its own overrides this.
+
+    Layers that only training needs belong here. So does whatever must outlast an epoch, as a
+    buffer, which is how it reaches the checkpoint.
+    """
 
     def __init__(self, network: Classifier) -> None:
+        super().__init__()
         self.network = network
 
     def begin_epoch(self, epoch: int, windows: Batch) -> None:
@@ -75,35 +112,101 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def descend(
-    objective: Objective, examples: Examples, recipe: Recipe, progress: Callable[[float], None]
-) -> None:
-    """Train the objective's network in place, and leave it in eval mode."""
-    network = objective.network
-    windows = Batch(*map(torch.as_tensor, (examples.values, examples.trusted, examples.labels)))
+def descend(objective: Objective, examples: Examples, recipe: Recipe, run: Run) -> None:
+    """Train the objective's network in place, and leave it in eval mode.
+
+    A run that goes on from its checkpoint ends with the very weights of one that never stopped.
+    """
+    windows = Batch.of(examples)
     held_out = hold_out(windows.labels, torch.as_tensor(examples.groups))
     validation = windows[held_out]
     size = min(recipe.epoch_windows, len(windows) - len(validation))
-    steps = recipe.epochs * math.ceil(size / recipe.batch)
-    optimizer = torch.optim.Adam(
-        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
-    best, checkpoint = 0.0, None
-    network.eval()
-    for epoch in range(recipe.epochs):
+    steps = math.ceil(size / recipe.batch)
+    descent = _Descent(objective, recipe)
+    if run.checkpoint and (saved := checkpoint.load(run.checkpoint)):
+        descent.restore(saved)
+    objective.eval()
+    while not descent.finished:
         drawn = windows[draw(windows.labels, ~held_out, size)]
-        objective.begin_epoch(epoch, drawn)
-        network.train()
-        for batch in drawn.split(recipe.batch):
-            _step(objective, mask_channels(batch, recipe.channel_dropout), optimizer, recipe.clip)
-            schedule.step()
-            progress(schedule.last_epoch / steps)
-        network.eval()
-        if len(validation) and (score := float(recall(network, validation).nanmean())) >= best:
-            best, checkpoint = score, copy.deepcopy(network.state_dict())
-    if checkpoint:
-        network.load_state_dict(checkpoint)
+        objective.begin_epoch(descent.epoch, drawn)
+        objective.train()
+        for step, batch in enumerate(drawn.split(recipe.batch), descent.epoch * steps):
+            descent.step(mask_channels(batch, recipe.channel_dropout), step / steps / recipe.epochs)
+            run.progress(step / steps / recipe.epochs)
+        objective.eval()
+        descent.end_epoch(validation)
+        if run.checkpoint:
+            checkpoint.save(run.checkpoint, descent.state())
+    if descent.best:
+        objective.network.load_state_dict(descent.best)
+    run.progress(1.0)
+
+
+class _Descent:
+    """Everything that changes as training goes on."""
+
+    def __init__(self, objective: Objective, recipe: Recipe) -> None:
+        self._objective, self._recipe = objective, recipe
+        self._optimizer = torch.optim.Adam(
+            objective.parameters(), weight_decay=recipe.weight_decay, fused=True
+        )
+        self._history: list[list[float]] = []
+        """Each epoch's mean recall and loss on the held-out recordings."""
+        self.epoch = 0
+        self.best: dict[str, Tensor] = {}
+
+    @property
+    def finished(self) -> bool:
+        return self.epoch >= self._recipe.epochs or self._recipe.patience in self._stalls
+
+    @property
+    def _stalls(self) -> list[int]:
+        """For each epoch, how many have passed since the lowest loss until then."""
+        losses = [loss for _, loss in self._history]
+        lows = accumulate(losses, min)
+        return [epoch - losses.index(low) for epoch, low in enumerate(lows)]
+
+    def step(self, batch: Batch, share: float) -> None:
+        loss, recipe = self._objective.loss(batch), self._recipe
+        if not loss.isfinite():
+            raise KeelwatchError("training diverged; look for wild values with `keelwatch inspect`")
+        cuts = recipe.plateau and sum(n > 0 and n % recipe.plateau == 0 for n in self._stalls)
+        rate = recipe.learning_rate * recipe.schedule(share) / 10 ** (cuts or 0)
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(self._objective.parameters(), recipe.clip, foreach=True)
+        self._optimizer.step()
+
+    def end_epoch(self, validation: Batch) -> None:
+        self.epoch += 1
+        if len(validation):
+            network = self._objective.network
+            score = float(recall(network, validation).nanmean())
+            loss = functional.cross_entropy(logits_of(network, validation), validation.labels)
+            if all(score >= before for before, _ in self._history):
+                self.best = copy.deepcopy(network.state_dict())
+            self._history.append([score, float(loss)])
+
+    def state(self) -> checkpoint.State:
+        moments = self._optimizer.state_dict()["state"]
+        return {f"adam.{index}": tensors for index, tensors in moments.items()} | {
+            "objective": self._objective.state_dict(),
+            "best": self.best,
+            "run": {
+                "epoch": torch.tensor(self.epoch),
+                "history": torch.tensor(self._history, dtype=torch.float64),
+                "random": torch.get_rng_state(),
+            },
+        }
+
+    def restore(self, state: checkpoint.State) -> None:
+        moments = {int(name[5:]): each for name, each in state.items() if name.startswith("adam.")}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        self._objective.load_state_dict(state["objective"])
+        self.best, self._history = state.get("best", {}), state["run"]["history"].tolist()
+        self.epoch = int(state["run"]["epoch"])
+        torch.set_rng_state(state["run"]["random"])
 
 
 def hold_out(labels: Tensor, groups: Tensor) -> Tensor:
@@ -129,25 +232,17 @@ def mask_channels(batch: Batch, chance: float) -> Batch:
     """Masks channels at random, but never a window's last one."""
     trusted = batch.trusted * (torch.rand_like(batch.trusted) >= chance)
     trusted = torch.where(trusted.any(1, keepdim=True), trusted, batch.trusted)
-    return Batch(batch.values * trusted[:, :, None], trusted, batch.labels)
+    return replace(batch, values=batch.values * trusted[:, :, None], trusted=trusted)
 
 
 @torch.no_grad()
+def logits_of(network: Network, windows: Batch) -> Tensor:
+    scores = torch.cat([network(part.values, part.trusted) for part in windows.split(32)])
+    return scores[:, : network.shape.classes]
+
+
 def recall(network: Classifier, windows: Batch) -> Tensor:
     """The share of each class's windows that the network gets right. NaN for an absent class."""
     classes = network.shape.classes
-    logits = torch.cat([network(b.values, b.trusted)[:, :classes] for b in windows.split(32)])
-    right = windows.labels[logits.argmax(1) == windows.labels]
+    right = windows.labels[logits_of(network, windows).argmax(1) == windows.labels]
     return torch.bincount(right, minlength=classes) / windows.labels.bincount(minlength=classes)
-
-
-def _step(
-    objective: Objective, batch: Batch, optimizer: torch.optim.Optimizer, clip: float
-) -> None:
-    loss = objective.loss(batch)
-    if not loss.isfinite():
-        raise KeelwatchError("training diverged; look for wild values with `keelwatch inspect`")
-    optimizer.zero_grad()
-    torch.autograd.backward(loss)
-    nn.utils.clip_grad_norm_(objective.network.parameters(), clip, foreach=True)
-    optimizer.step()

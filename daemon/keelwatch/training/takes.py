@@ -22,11 +22,13 @@ class Take(Struct, frozen=True):
 
     name: str
     label: str
+    """Empty if the condition is not known."""
     group: str
     """Takes of one group always fall on the same side of a split."""
     blocks: tuple[Block, ...]
     origin: str = ""
     """Identifies the file that it came from."""
+    severity: float | str | None = None
 
     @property
     def start(self) -> int:
@@ -76,9 +78,9 @@ class Take(Struct, frozen=True):
         return replace(self, blocks=tuple(blocks))
 
 
-def load_takes(data: Path, pipeline: Pipeline) -> list[Take]:
+def load_takes(data: Path, pipeline: Pipeline, *, unlabelled: bool = False) -> list[Take]:
     takes, values, origins = [], 0, dict[str, str]()
-    for recording in list_recordings(data):
+    for recording in list_recordings(data, unlabelled=unlabelled):
         blocks = []
         for block in recording.blocks(pipeline):
             blocks.append(block)
@@ -87,11 +89,12 @@ def load_takes(data: Path, pipeline: Pipeline) -> list[Take]:
         if (name := str(recording.path)) not in origins:
             with recording.path.open("rb") as file:
                 origins[name] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        group = recording.group or name
-        takes.append(Take(name, recording.label, group, tuple(blocks), origins[name]))
+        label, group = recording.label, recording.group or name
+        takes.append(Take(name, label, group, tuple(blocks), origins[name], recording.severity))
     return takes
 
 
 def labels_of(takes: Iterable[Take]) -> tuple[str, ...]:
     """The healthy class first, then the faults by name."""
-    return tuple(sorted({take.label for take in takes}, key=lambda it: (not is_healthy(it), it)))
+    labels = {take.label for take in takes if take.label}
+    return tuple(sorted(labels, key=lambda it: (not is_healthy(it), it)))

@@ -7,18 +7,21 @@ import numpy as np
 from msgspec.structs import replace
 from torch import nn
 
-from keelwatch.config.model import ModelInput, ModelSpec
+from keelwatch.config.model import ModelInput, ModelSpec, SeverityScale
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import is_healthy
 from keelwatch.stages.plan import Plan
-from keelwatch.training.architectures import fitter
+from keelwatch.training.architectures import GRADING, SEMI_SUPERVISED, fitter
 from keelwatch.training.calibrate import Assurance, calibrate
 from keelwatch.training.examples import Examples, cut_examples
 from keelwatch.training.limits import learn_inputs
 from keelwatch.training.relations import MOST_CHANNELS, learn_relations
+from keelwatch.training.run import Run
 from keelwatch.training.screen import screen
+from keelwatch.training.severity import grade
 from keelwatch.training.takes import Take, labels_of
+from keelwatch.training.wording import some
 
 _FEWEST_LENGTHS = 5  # Windows that share no sample, for a class to be learned well.
 
@@ -49,20 +52,44 @@ def train(
     recipe: Recipe, takes: Sequence[Take], progress: Callable[[float], None] = lambda _: None
 ) -> Trained:
     fit = fitter(recipe.arch)
-    spec = _blank_spec(recipe, takes)
-    takes, warnings = screen(recipe.plan(spec), takes)
-    spec = learn_inputs(recipe.plan(spec), takes)
+    takes, severities, warnings = _usable(recipe.arch, takes)
+    spec = replace(_blank_spec(recipe, takes), severities=severities)
+    takes, failures = screen(recipe.plan(spec), takes)
+    # Nobody has vouched for the sensors in an unlabelled log, so it sets no limits.
+    labelled = [take for take in takes if take.label]
+    spec = learn_inputs(recipe.plan(spec), labelled)
     # The windows are cut before there are relations, which could only mask good training data.
     plan = recipe.plan(spec)
     examples = cut_examples(plan, takes)
-    spec = replace(spec, relations=learn_relations(plan, takes, recipe.seed))
-    network = fit(examples, seed=recipe.seed, epochs=recipe.epochs, progress=progress)
+    spec = replace(spec, relations=learn_relations(plan, labelled, recipe.seed))
+    run = Run(seed=recipe.seed, epochs=recipe.epochs, progress=progress)
+    network = fit(examples, run)
     spec = replace(spec, options=getattr(network, "options", {}))
     assurance = None
     if (held_out := getattr(network, "held_out", None)) is not None:
         spec, assurance = calibrate(recipe.plan(spec), examples, held_out)
-    warnings += _doubts(spec, examples)
+    warnings += [*failures, *run.notes, *_doubts(spec, examples)]
     return Trained(spec, network, len(examples.labels), assurance, tuple(warnings))
+
+
+def _usable(
+    arch: str, takes: Sequence[Take]
+) -> tuple[list[Take], dict[str, SeverityScale], list[str]]:
+    """The takes and the severities that the architecture can learn from, and word of the rest."""
+    takes, scales, notes = grade(takes)
+    if arch not in GRADING and (scales or notes):
+        scales, notes = {}, [f"`{arch}` does not learn severity; {_those(GRADING)}"]
+    if arch not in SEMI_SUPERVISED and (unused := [take for take in takes if not take.label]):
+        takes = [take for take in takes if take.label]
+        notes.append(
+            f"`{arch}` does not learn from logs without a label ({some(unused)}); "
+            + _those(SEMI_SUPERVISED)
+        )
+    return takes, scales, notes
+
+
+def _those(architectures: set[str]) -> str:
+    return f"for that, use --arch {' or '.join(sorted(architectures))}"
 
 
 def _doubts(spec: ModelSpec, examples: Examples) -> Iterator[str]:

@@ -50,7 +50,7 @@ def train(
     words = ["keelwatch", "train", Path(pipeline).name, "DATA", "-o", output.name, "--seed", seed]
     words += [word for pair in options.items() if pair[1] is not None for word in pair]
     with _interruptible(), progress_bar("Training") as progress:
-        takes = load_takes(data, settings)
+        takes = load_takes(data, settings, unlabelled=True)
         trained = training.train(recipe, takes, progress)
         card = write_card(output.name, recipe, takes, trained, shlex.join(map(str, words)), preface)
         write_bundle(output, trained.spec, trained.network, card)

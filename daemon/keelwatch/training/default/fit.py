@@ -1,7 +1,5 @@
 """Fits the default model. Every setting that needs held-out data gets it from the same folds."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,6 +16,7 @@ from keelwatch.training.default.pool import Pool, build_pool
 from keelwatch.training.examples import Examples
 from keelwatch.training.folds import window_folds
 from keelwatch.training.gradient import seeded
+from keelwatch.training.run import Run
 
 _FOLDS = 5
 _EPOCHS = 25
@@ -33,9 +32,8 @@ class CrossFitted(DefaultNetwork):
     """For each training window, the scores of a model that was not fitted on it."""
 
 
-def fit(
-    examples: Examples, *, seed: int, epochs: int | None, progress: Callable[[float], None]
-) -> DefaultNetwork:
+def fit(examples: Examples, run: Run) -> DefaultNetwork:
+    seed, epochs, progress = run.seed, run.epochs, run.progress
     splits = window_folds(examples.labels, examples.groups, examples.overlap, _FOLDS, seed)
     folds = [(torch.as_tensor(fitted), torch.as_tensor(held)) for fitted, held in splits]
     if len(folds) < 2:
