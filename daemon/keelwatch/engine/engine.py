@@ -11,6 +11,7 @@ from keelwatch.engine import state as snapshots
 from keelwatch.engine.monitor import Batch, Monitor
 from keelwatch.engine.silence import source_finding
 from keelwatch.engine.state import EngineState
+from keelwatch.engine.tap import Tap
 from keelwatch.messages import (
     Block,
     Command,
@@ -40,6 +41,7 @@ class Engine:
         state: EngineState | None = None,
     ) -> None:
         self.pipeline = pipeline
+        self.tap: Tap | None = None
         self.state = state or EngineState(alarms=alarms or LifecycleState())
         self.lifecycle = Lifecycle(pipeline.alarms, self.state.alarms)
         self.monitors = {
@@ -58,6 +60,11 @@ class Engine:
 
     def snapshot(self) -> bytes:
         return snapshots.encode(self.state)
+
+    def listen(self, tap: Tap) -> None:
+        plans = [monitor.plan for monitor in self.monitors.values()]
+        tap.attach(self.pipeline, plans, self.state.clock)
+        self.tap = tap
 
     def feed(self, message: Input) -> list[Windows | Event]:
         match message:
@@ -91,6 +98,8 @@ class Engine:
         listeners = [monitor for monitor in listeners if monitor.add(block, was_silent=silent)]
         if not listeners:
             return
+        if self.tap:
+            self.tap.heard(block, (monitor.plan for monitor in listeners))
         clock.note_block(block)
         if block.arrival is not None:
             until = block.arrival + self._patience(block)
@@ -100,7 +109,7 @@ class Engine:
             if self._unheard(monitor) in silence.silent:
                 silence.silent.remove(self._unheard(monitor))
                 yield from self._raise([self._no_data(monitor, active=False)], clock.moment())
-            for batch, windows in monitor.advance():
+            for batch, windows in monitor.advance(self.tap):
                 batches.append(batch)
                 if windows:
                     yield windows

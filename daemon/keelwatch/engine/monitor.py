@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from keelwatch.engine.tap import Tap
 from keelwatch.messages import (
     CANNOT_ASSESS,
     Block,
@@ -82,9 +83,11 @@ class Monitor:
             self.memory.episodes.keep(f"source/{block.source}", until=int(block.times[0]))
         return useful
 
-    def advance(self) -> Iterator[tuple[Batch, Windows | None]]:
+    def advance(self, tap: Tap | None = None) -> Iterator[tuple[Batch, Windows | None]]:
         name = self.plan.name
         for steps, frames in self._conditioner.advance():
+            if tap:
+                tap.judged(self.plan, steps, frames)
             if not steps.scored.any():
                 yield Batch(name, steps, None), None
                 continue

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.engine.engine import Engine, Input
+from keelwatch.engine.tap import Tap
 from keelwatch.inference.backends import Scorer
 from keelwatch.messages import Block, Event, Scores, Windows
 
@@ -14,10 +15,15 @@ _WINDOW_VALUES = 1 << 21  # From one block. Windows overlap, so they take many t
 
 
 def replay(
-    pipeline: Pipeline, scorers: Mapping[str, Scorer], blocks: Iterable[Block]
+    pipeline: Pipeline,
+    scorers: Mapping[str, Scorer],
+    blocks: Iterable[Block],
+    tap: Tap | None = None,
 ) -> Iterator[Event]:
     """The events of one run. The end of the blocks is not silence, and emits nothing."""
     engine = Engine(pipeline, {name: scorer.spec for name, scorer in scorers.items()})
+    if tap:
+        engine.listen(tap)
     plans = [monitor.plan for monitor in engine.monitors.values() if monitor.plan.spec]
     growth = sum(plan.window / plan.hop * float(plan.spacing.min()) for plan in plans)
     for block in in_pieces(blocks, min(round(_WINDOW_VALUES / max(growth, 1)), _BLOCK_VALUES)):

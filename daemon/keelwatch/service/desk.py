@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from keelwatch.messages import PRIORITIES, SECOND, Command
 from keelwatch.service.core import Core
+from keelwatch.service.lookout import Lookout
 from keelwatch.transport import protocol
 from keelwatch.transport.protocol import Done, Heartbeat, Page, Refused, Reply, Status
 from keelwatch.transport.wire import BadFrame
@@ -18,6 +19,7 @@ PAGE: Final = 200
 class Desk:
     def __init__(self, core: Core) -> None:
         self.health: dict[str, float] = {}
+        self.lookout = Lookout(core)
         self._core = core
         self._started = time.monotonic_ns()
         self._seq_at_start = core.journal.latest
@@ -34,6 +36,8 @@ class Desk:
                 return self.status()
             case protocol.Since():
                 return self._page(request)
+            case protocol.Look():
+                return self.lookout.answer(request, time.monotonic_ns())
             case _ if not may_command:
                 return Refused(reason="this socket only answers questions; use `commands`")
             case protocol.Acknowledge(id=alarm_id, by=by):

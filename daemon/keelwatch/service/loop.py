@@ -166,6 +166,7 @@ class Service:
     def _review_self(self, now: int) -> None:
         self._review_due = max(self._review_due + SECOND, now + SECOND - 2 * SLACK)
         self._desk.health = self._review.health(now)
+        self._desk.lookout.expire(now)
         if block := self._review.block(self._desk.health, now):
             self._core.feed(replace(block, arrival=self._attention))
         self._core.feed(*orphans(self._core.engine), *self._core.conditions.changes(now))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from keelwatch.config.model import ModelSpec
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.engine.engine import Engine
+from keelwatch.engine.tap import Tap
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Alarm, Block, Event, Verdict, nanoseconds
 from keelwatch.stages.lifecycle import Moment
@@ -32,7 +33,7 @@ def recorded_blocks(path: Path) -> Iterator[Block]:
     return (item for item in as_log(items) if isinstance(item, Block))
 
 
-def play(path: Path) -> Iterator[Item]:
+def play(path: Path, tap: Tap | None = None) -> Iterator[Item]:
     """Each segment's header and records, with the events that each record brought about.
 
     Before each alarm comes its moment, which places it among the samples.
@@ -41,6 +42,8 @@ def play(path: Path) -> Iterator[Item]:
     for (segment, header), following in zip_longest(opened, (each for _, each in opened[1:])):
         yield header
         engine = _restore(segment, header)
+        if tap:
+            engine.listen(tap)
         # A service killed between the recording and the journal never published what came after.
         last = following.seq if following and following.epoch == header.epoch else None
         for record in _records(segment):
@@ -73,6 +76,20 @@ def as_log(items: Iterable[Item]) -> Iterator[Item]:
         yield replace(
             item, times=item.times + shift, utc=utc, run=f"{run}/{item.run}", arrival=None
         )
+
+
+def around(path: Path, epoch: str, seq: int) -> list[Path]:
+    """The segment in which an alarm went out, and the one on each side if they adjoin it."""
+    opened = _open(path)
+    before = [i for i, (_, each) in enumerate(opened) if each.epoch == epoch and each.seq < seq]
+    if not before:
+        raise KeelwatchError(f"alarm {seq} is not in the black box")
+    own, header = opened[before[-1]]
+    return [
+        segment.path
+        for segment, each in opened
+        if abs(int(segment.path.stem) - int(own.path.stem)) <= 1 and each.run == header.run
+    ]
 
 
 def _open(path: Path) -> list[tuple[Segment, Header]]:

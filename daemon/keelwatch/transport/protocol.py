@@ -5,6 +5,7 @@ from typing import Annotated, Final, Literal
 from msgspec import Meta, Struct
 
 from keelwatch.messages import Alarm, MonitorState, Priority, Verdict
+from keelwatch.traces import Traces
 from keelwatch.transport.wire import VERSION, Decoder
 
 MAX_REQUEST: Final = 4096
@@ -56,6 +57,13 @@ class Since(Message, frozen=True, kw_only=True, tag="since"):
     epoch: _Text = ""
 
 
+class Look(Message, frozen=True, kw_only=True, tag="look"):
+    """Asks for the `Sights` after those with this `run` and `serial`."""
+
+    run: _Text = ""
+    serial: Annotated[int, Meta(ge=0, le=1 << 62)] = 0
+
+
 class Acknowledge(Message, frozen=True, kw_only=True, tag="ack"):
     id: _Text
     by: _Text = ""
@@ -104,6 +112,15 @@ class Page(Message, frozen=True, kw_only=True, tag="page"):
     alarms: list[Alarm]
 
 
+class Sights(Message, frozen=True, kw_only=True, tag="sights"):
+    """The service gathers traces from the first `Look`, until none has come for a few seconds."""
+
+    run: str
+    """Changes each time that the gathering starts."""
+    serial: int
+    traces: list[Traces]
+
+
 class Done(Message, frozen=True, kw_only=True, tag="done"):
     alarms: list[Alarm]
 
@@ -112,8 +129,8 @@ class Refused(Message, frozen=True, kw_only=True, tag="refused"):
     reason: str
 
 
-type Request = Snapshot | Since | Acknowledge | Shelve | Unshelve
-type Reply = Status | Page | Done | Refused
+type Request = Snapshot | Since | Look | Acknowledge | Shelve | Unshelve
+type Reply = Status | Page | Sights | Done | Refused
 type Broadcast = Alarm | Verdict | Heartbeat
 
 decode_request = Decoder[Request](Request)
