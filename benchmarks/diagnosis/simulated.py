@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.diagnosis.common import fitted, header, percent, row, shipped
 from keelwatch.engine.replay import replay
-from keelwatch.messages import UNKNOWN, Alarm
+from keelwatch.messages import SECOND, UNKNOWN, Alarm
 from keelwatch.simulation.dataset import LABELS, write_dataset
 from keelwatch.simulation.dive import simulate
 from keelwatch.simulation.faults import FAULT_KINDS, Fault
@@ -21,7 +21,8 @@ from keelwatch.training.outcomes import share
 from keelwatch.training.takes import Take, load_takes
 
 LASTS = 120  # Seconds of each fault.
-DIVES = 10
+LEAD = 10  # Seconds watched before an early one.
+DIVES = 6
 
 
 def healthy_takes(recipe):
@@ -43,15 +44,29 @@ def alarms(recipe, scorer, blocks):
     return [event for event in events if isinstance(event, Alarm)]
 
 
-def delays(recipe, scorer, kind, start, seed):
+def delays(recipe, scorer, kind, dive, start):
     """Seconds to raise the right alarm and to clear it, or None."""
     right = kind if kind in scorer.spec.labels else UNKNOWN
-    blocks = simulate(start + LASTS + 60, seed, [Fault(kind, start, start + LASTS)])
-    own = [a for a in alarms(recipe, scorer, blocks) if a.label == right and a.elapsed > start]
+    own = [a for a in alarms(recipe, scorer, dive.blocks) if a.label == right and a.elapsed > start]
     if not own:
         return None
     cleared = own[-1].elapsed - start - LASTS if own[-1].change == "cleared" else float("inf")
     return own[0].elapsed - start, cleared, len(own) // 2
+
+
+def fault_rows(recipe, scorer, kind, late, seed):
+    """A fault shows only while its thruster works, so both rows watch the very same faults."""
+    runs = {LEAD: [], late: []}
+    for own in range(seed, seed + DIVES):
+        blocks = simulate(late + LASTS + 60, own, [Fault(kind, late, late + LASTS)])
+        dive = Take("simulated", kind, "", tuple(blocks))
+        for start, found in runs.items():
+            watched = dive.between(dive.start + (late - start) * SECOND, dive.end)
+            found.append(delays(recipe, scorer, kind, watched, start))
+    for start, found in runs.items():
+        columns = list(zip(*filter(None, found), strict=True)) or [[float("nan")]] * 3
+        medians = (f"{statistics.median(column):.1f}" for column in columns[:2])
+        row(kind, f"{start:g} s", percent([share(map(bool, found))]), *medians, max(columns[2]))
 
 
 def main():
@@ -73,27 +88,14 @@ def main():
         )
         header(
             "Fault",
-            "Begins at",
+            "Watched before",
             "Raised",
             "Median s to raise",
             "Median s to clear",
             "Most episodes",
         )
         for kind in FAULT_KINDS:
-            for start, dives in ((0, DIVES), (arguments.late, DIVES // 2)):
-                runs = [
-                    delays(recipe, scorer, kind, start, arguments.seed + 1 + n)
-                    for n in range(dives)
-                ]
-                columns = list(zip(*filter(None, runs), strict=True)) or [[float("nan")]] * 3
-                medians = (f"{statistics.median(column):.1f}" for column in columns[:2])
-                row(
-                    kind,
-                    f"{start:g} s",
-                    percent([share(map(bool, runs))]),
-                    *medians,
-                    max(columns[2]),
-                )
+            fault_rows(recipe, scorer, kind, arguments.late, arguments.seed + 1)
 
 
 if __name__ == "__main__":
