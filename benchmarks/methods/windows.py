@@ -13,6 +13,7 @@ from keelwatch.messages import is_healthy
 from keelwatch.networks.base import Shape
 from keelwatch.training.architectures import fitter
 from keelwatch.training.examples import Examples
+from keelwatch.training.run import Run
 from keelwatch.training.takes import Take
 
 
@@ -98,7 +99,7 @@ class Task:
 
     def fit(self, arch: str, seed: int, epochs: int | None = None) -> torch.nn.Module:
         """As `keelwatch train --arch` fits it."""
-        return fitter(arch)(self.training, seed=seed, epochs=epochs, progress=lambda _: None)
+        return fitter(arch)(self.training, Run(seed=seed, epochs=epochs))
 
     @torch.inference_mode()
     def scores(self, network: torch.nn.Module, windows: Windows) -> np.ndarray:

@@ -10,6 +10,8 @@ from keelwatch.networks.base import Shape
 NETWORKS = {
     "default": "keelwatch.networks.default:DefaultNetwork",
     "ae-drsn": "keelwatch.networks.ae_drsn:AeDrsn",
+    "se-sdctnet": "keelwatch.networks.se_sdctnet:SeSdctNet",
+    "haamtcn": "keelwatch.networks.haamtcn:Haamtcn",
 }
 
 

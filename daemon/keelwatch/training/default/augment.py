@@ -23,7 +23,7 @@ def harmless(windows: Tensor, shape: Shape) -> Tensor:
         level = windows[:, vibration].mean(-1, keepdim=True)
         # With no fault to tell them from, only small changes can be called harmless.
         speeds, decibels = (0.2, (-6, 20)) if shape.classes > 1 else (0.08, (15, 40))
-        varied = _in_noise(_at_other_speed(windows[:, vibration] - level, speeds), decibels)
+        varied = in_noise(at_other_speed(windows[:, vibration] - level, speeds), decibels)
         windows[:, vibration] = level + varied
     return windows
 
@@ -58,7 +58,7 @@ def _refilled(signal: Tensor) -> Tensor:
     return torch.lerp(signal.gather(-1, before), signal.gather(-1, after), share)
 
 
-def _at_other_speed(signal: Tensor, most: float) -> Tensor:
+def at_other_speed(signal: Tensor, most: float) -> Tensor:
     """Played faster or slower by a factor of up to `exp(most)`."""
     rows = signal.shape[-1]
     speed = torch.empty(len(signal), 1, 1).uniform_(-most, most).exp()
@@ -71,6 +71,6 @@ def _at_other_speed(signal: Tensor, most: float) -> Tensor:
     return torch.lerp(low, high, places.frac()) * load
 
 
-def _in_noise(signal: Tensor, span: tuple[int, int]) -> Tensor:
+def in_noise(signal: Tensor, span: tuple[int, int]) -> Tensor:
     decibels = torch.empty(len(signal), 1, 1).uniform_(*span)
     return signal + torch.randn_like(signal) * signal.std(-1, keepdim=True) * 10 ** (-decibels / 20)
