@@ -21,7 +21,9 @@ _QUIET = logging.Logger("websockets", logging.CRITICAL)
 
 
 class SignalK:
-    def __init__(self, server: SignalKServer) -> None:
+    def __init__(self, server: SignalKServer, *, meta: bool = False) -> None:
+        """With `meta`, the server also says what each path is, and in which unit."""
+        query = "subscribe=none" + "&sendMeta=all" * meta
         url = urlsplit(server.url)
         secure = url.scheme in ("wss", "https")
         base = url.path.partition("/signalk/v1")[0].partition("/admin")[0].rstrip("/")
@@ -29,7 +31,7 @@ class SignalK:
         with _as_os_error():
             self._socket = self._stack.enter_context(
                 connect(
-                    f"ws{'s' * secure}://{url.netloc}{base}/signalk/v1/stream?subscribe=none",
+                    f"ws{'s' * secure}://{url.netloc}{base}/signalk/v1/stream?{query}",
                     ssl=tls(server.ca_file) if secure else None,
                     additional_headers=bearer(server.token_file),
                     proxy=None,
