@@ -10,13 +10,20 @@ from keelwatch.config.pipeline import Pipeline, did_you_mean
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Block
 from keelwatch.sources import packed
+from keelwatch.sources.dataflash import DataFlashLog
 from keelwatch.sources.delimited import DelimitedTable
 from keelwatch.sources.mapping import Mapper, weave
 from keelwatch.sources.matlab import MatlabTable
-from keelwatch.sources.ordering import in_order, in_slices
+from keelwatch.sources.npy import NpyTable, NpzTable
+from keelwatch.sources.ordering import from_zero, in_order, in_slices
+from keelwatch.sources.parquet import ParquetTable
+from keelwatch.sources.ros.log import RosLog, bag_parts
 from keelwatch.sources.series import MessageLog
 from keelwatch.sources.table import Table
 from keelwatch.sources.tabular import TableLog
+from keelwatch.sources.tdms import open_tdms
+from keelwatch.sources.ulog import ULog
+from keelwatch.sources.wav import WavTable
 
 _HEAD_BYTES = 1 << 14
 _BLOCK_VALUES = 1 << 19
@@ -31,7 +38,15 @@ class Format(NamedTuple):
 
 # The first whose signature is found reads a file, or else the first with its suffix.
 FORMATS: Final = (
-    Format(MatlabTable, ".mat", rb"\AMATLAB \d\.\d MAT-file"),
+    Format(DataFlashLog, ".bin", rb"\A\xa3\x95\x80"),
+    Format(ULog, ".ulg .ulog", rb"\AULog\x01\x12\x35"),
+    Format(RosLog, ".bag .active .db3 .mcap", rb"\A(#ROSBAG V|SQLite format 3\0|\x89MCAP)"),
+    Format(WavTable, ".wav .flac .w64 .rf64", rb"(?s)\A((RIFF|RF64)....WAVE|fLaC\0)"),
+    Format(open_tdms, ".tdms", rb"\ATDSm"),
+    Format(ParquetTable, ".parquet .pq", rb"\APAR1\x15"),
+    Format(NpyTable, ".npy", rb"\A\x93NUMPY"),
+    Format(NpzTable, ".npz"),
+    Format(MatlabTable, ".mat .h5 .hdf5", rb"\A(MATLAB \d\.\d MAT-file|\x89HDF)"),
     Format(DelimitedTable, ".csv .tsv .txt .dat"),
 )
 SUFFIXES: Final = tuple(dict.fromkeys(each for one in FORMATS for each in one.suffixes.split()))
@@ -39,7 +54,7 @@ SUFFIXES: Final = tuple(dict.fromkeys(each for one in FORMATS for each in one.su
 
 def is_log(path: Path) -> bool:
     """Whether something in a folder of logs is one of them, by its name."""
-    return packed.suffix(path) in SUFFIXES and not path.is_dir()
+    return bool(bag_parts(path)) if path.is_dir() else packed.suffix(path) in SUFFIXES
 
 
 def read_log(path: Path | str, pipeline: Pipeline | None = None) -> Iterator[Block]:
@@ -54,6 +69,8 @@ class Log:
         self.path, self._pipeline = path, pipeline
         with self._naming_the_file():
             reader = _open(path)
+            if isinstance(reader, MessageLog):
+                reader.rate = pipeline.rate if pipeline else rate
             self._reader = (
                 reader if isinstance(reader, MessageLog) else TableLog(reader, pipeline, rate)
             )
@@ -64,6 +81,13 @@ class Log:
         self.timed = not table or bool(table.clock or table.rate)
         """False for a table with neither a time column nor a rate."""
         self.skipped = self._reader.skipped
+
+    @property
+    def time(self) -> str | None:
+        """The time column, or what stands for one."""
+        if isinstance(self._reader, MessageLog):
+            return self._reader.time
+        return self.clock.name if self.clock else None
 
     @property
     def text(self) -> tuple[str, ...]:
@@ -99,7 +123,8 @@ class Log:
             else:
                 batches = map(list, self._reader.read(lambda _: True))
             batch = None
-            for batch in in_order(batches, self.skipped):
+            ordered = batches if self._reader.ordered else in_order(batches, self.skipped)
+            for batch in from_zero(ordered):
                 yield batch
             if batch is None:
                 raise KeelwatchError(self._why_empty(self._reader))
@@ -128,6 +153,8 @@ class Log:
 
 
 def _open(path: Path) -> Table | MessageLog:
+    if path.is_dir() and bag_parts(path):
+        return RosLog(path)
     if not path.is_file():
         kind = "a folder, not a log" if path.is_dir() else "not a regular file"
         raise KeelwatchError(kind if path.exists() else "no such file")

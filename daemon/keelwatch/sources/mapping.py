@@ -120,6 +120,8 @@ def _converted(series: Block, routes: list[_Route]) -> Block:
 def weave(batch: Sequence[Block], units: Mapping[str, str]) -> Block:
     """Series as one block with these channels: a row for each time, NaN where one has no sample."""
     own = [_apart(series.times) for series in batch]
+    if len(batch) == 1 and batch[0].channels == tuple(units) and own[0] is batch[0].times:
+        return replace(batch[0], units=_stated(units))
     times = np.unique(np.concatenate(own))
     columns = {name: index for index, name in enumerate(units)}
     values = np.full((len(times), len(columns)), np.nan)
@@ -127,12 +129,12 @@ def weave(batch: Sequence[Block], units: Mapping[str, str]) -> Block:
         place = np.ix_(times.searchsorted(stamps), [columns[name] for name in series.channels])
         values[place] = np.where(np.isnan(series.values), values[place], series.values)
     return replace(
-        batch[-1],
-        channels=tuple(units),
-        units=tuple(units.values()) if any(units.values()) else (),
-        times=times,
-        values=values,
+        batch[-1], channels=tuple(units), units=_stated(units), times=times, values=values
     )
+
+
+def _stated(units: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(units.values()) if any(units.values()) else ()
 
 
 def _apart(times: Times) -> Times:

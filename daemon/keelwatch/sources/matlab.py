@@ -1,96 +1,70 @@
-"""MATLAB files up to version 7.2, in which each long numeric vector is a channel."""
+"""MATLAB files. Those of version 7.3 are HDF5, so plain HDF5 files are read too."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from keelwatch.errors import KeelwatchError
-from keelwatch.messages import Floats
-from keelwatch.sources.columns import key
-from keelwatch.sources.table import Column, Rows, is_rising
+from keelwatch.sources.arrays import MAX_BYTES, MAX_DEPTH, ArrayTable, Vector, vectors_in
+from keelwatch.sources.packed import unpacked
 
-MAX_BYTES = 1 << 30
-"""SciPy cannot stream, so the whole file is held in memory."""
-MAX_DEPTH = 8
-_MAX_MATRIX_COLUMNS = 64
-_ROWS = 1 << 16
-_RATE = re.compile("fs|sr|samp(le|ling)(rate|freq|frequency)(hz)?")
 _NUMBERED = re.compile(r"[A-Za-z]*(\d+)_(?=[A-Za-z])")
+_NUMERIC = re.compile(rb"double|single|u?int\d+|logical")
 
 
-class MatlabTable:
+class MatlabTable(ArrayTable):
     def __init__(self, path: Path) -> None:
-        arrays = dict(_arrays(_load(path), ""))
-        scalars = {name: each[0] for name, each in arrays.items() if len(each) == 1}
-        rates = [v for name, v in scalars.items() if _RATE.fullmatch(key(name.split(".")[-1]))]
-        self.rate = float(rates[0]) if rates and 0 < rates[0] < 1e9 else None
-        vectors = _unnumbered({n: each for n, each in arrays.items() if len(each) > 1}, path)
-        if not vectors:
-            raise KeelwatchError("it holds no vector of numbers")
-        # A much shorter vector is a setting, or has a rate of its own that nothing states.
-        longest = max(map(len, vectors.values()))
-        vectors = {name: each for name, each in vectors.items() if len(each) >= 0.99 * longest}
-        self._vectors = list(vectors.values())
-        self._length = min(map(len, self._vectors))
-        self.columns = [
-            Column(heading=name, name=name, rising=is_rising(each[:64]))
-            for name, each in vectors.items()
-        ]
-        self.skipped = +Counter({"row beyond the shortest variable": longest - self._length})
-
-    def read(self, channels: Sequence[int], time: Sequence[int]) -> Iterator[Rows]:
-        for start in range(0, self._length, _ROWS):
-            rows = slice(start, min(start + _ROWS, self._length))
-
-            def place(row: int, start: int = start) -> str:
-                return f"element {start + row + 1}"
-
-            yield Rows(
-                values=np.column_stack([self._vectors[i][rows] for i in channels]).astype(float),
-                stamps=self._vectors[time[0]][rows].astype(float) if time else None,
-                place=place,
-            )
+        skipped = Counter[str]()
+        variables = _load(unpacked(path, self, skipped))
+        named = {n: each for n, each in variables.items() if not n.startswith("__") and n != "ans"}
+        # A lone structure is only a wrapper, and is often named after its file.
+        only = next(iter(named.values()), None)
+        vectors = dict(vectors_in(only if len(named) == 1 and isinstance(only, dict) else named))
+        scalars = {name: each for name, each in vectors.items() if each.length == 1}
+        longer = {name: each for name, each in vectors.items() if each.length > 1}
+        super().__init__(scalars | _unnumbered(longer, path), skipped)
 
 
 def _load(path: Path) -> dict[str, Any]:
-    from scipy.io import loadmat
-
-    if path.stat().st_size > MAX_BYTES:
-        raise KeelwatchError(f"a MATLAB file can be at most {MAX_BYTES >> 30} GiB; split it")
+    with path.open("rb") as file:
+        hierarchical = file.read(10).startswith((b"MATLAB 7.3", b"\x89HDF"))
+    if not hierarchical and path.stat().st_size > MAX_BYTES:
+        limit = f"{MAX_BYTES >> 30} GiB"
+        raise KeelwatchError(f"this version is read only up to {limit}; save it with `-v7.3`")
     try:
-        variables = loadmat(str(path), appendmat=False, simplify_cells=True)
-    except NotImplementedError:
-        raise KeelwatchError("version 7.3 is not supported; save it with `-v7`") from None
-    except Exception as error:  # SciPy raises whatever a damaged file leads it into.
+        if hierarchical:
+            import h5py
+
+            return _members(h5py.File(path, locking=False), MAX_DEPTH)
+        from scipy.io import loadmat
+
+        return dict(loadmat(str(path), appendmat=False, simplify_cells=True))
+    except ImportError:
+        raise
+    except Exception as error:  # Both raise whatever a damaged file leads them into.
         raise KeelwatchError(f"cannot be read as a MATLAB file ({error})") from None
-    named = {n: each for n, each in variables.items() if not n.startswith("__") and n != "ans"}
-    # A lone structure is only a wrapper, and is often named after its file.
-    only = next(iter(named.values()), None)
-    return only if len(named) == 1 and isinstance(only, dict) else named
 
 
-def _arrays(value: Any, name: str) -> Iterator[tuple[str, Floats]]:
-    """Every real vector and scalar. A matrix gives one vector for each of its columns."""
-    if isinstance(value, dict):
-        for field, inner in value.items() if name.count(".") < MAX_DEPTH else ():
-            yield from _arrays(inner, f"{name}.{field}" if name else field)
-    elif isinstance(value, np.ndarray | int | float):
-        array = np.atleast_1d(value)
-        if array.dtype.kind not in "biuf":
-            return
-        if array.ndim == 1:
-            yield name, array
-        elif array.ndim == 2 and min(array.shape) <= _MAX_MATRIX_COLUMNS:
-            columns = array if len(array) < len(array.T) else array.T
-            for number, column in enumerate(columns, 1):
-                yield f"{name}_{number}", column
+def _members(group: Any, depth: int) -> dict[str, Any]:
+    """A group's numeric attributes and data sets, which stay on disk, and its own groups."""
+    import h5py
+
+    members = {name: group.attrs[name] for name in group.attrs if not name.startswith("MATLAB_")}
+    for name in group:
+        # A link may lead to another file, and `#refs#` holds the insides of cell arrays.
+        if name.startswith("#") or not isinstance(group.get(name, getlink=True), h5py.HardLink):
+            continue
+        member = group[name]
+        kind = member.attrs.get("MATLAB_class", b"double")
+        if isinstance(member, h5py.Group):
+            members[name] = _members(member, depth - 1) if depth else {}
+        elif _NUMERIC.fullmatch(kind.encode() if isinstance(kind, str) else kind):
+            members[name] = None if "MATLAB_empty" in member.attrs else member
+    return members
 
 
-def _unnumbered(vectors: dict[str, Floats], path: Path) -> dict[str, Floats]:
+def _unnumbered(vectors: dict[str, Vector], path: Path) -> dict[str, Vector]:
     """Drop the recording's number from names such as `X105_DE_time`, so that files agree.
 
     A file that also holds another recording's variables is taken at the number in its own name.

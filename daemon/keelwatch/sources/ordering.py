@@ -12,10 +12,10 @@ from keelwatch.sources.series import LATENESS
 _MOST_HELD = 1 << 22  # Values. So fast a log is written in order.
 
 
-def in_order(batches: Iterable[list[Block]], skipped: Counter[str]) -> Iterator[list[Block]]:
-    """Batches of sorted series, from time 0, with all of each batch before all of the next."""
+def from_zero(batches: Iterable[list[Block]]) -> Iterator[list[Block]]:
+    """Ordered batches, with times that count from their first message."""
     origin = None
-    for batch in _settled(batches, skipped):
+    for batch in filter(None, batches):
         if origin is None:
             origin = min(int(series.times[0]) for series in batch)
         yield [
@@ -26,14 +26,16 @@ def in_order(batches: Iterable[list[Block]], skipped: Counter[str]) -> Iterator[
 
 def in_slices(batch: list[Block], rows: int) -> Iterator[list[Block]]:
     """An ordered batch as shorter ones of about this many messages."""
-    for edge in np.sort(np.concatenate([series.times for series in batch]))[rows::rows].tolist():
+    times = np.concatenate([series.times for series in batch])
+    for edge in np.sort(times)[rows::rows].tolist() if len(times) > rows else ():
         early, batch = _split(batch, edge)
         if early:
             yield early
     yield batch
 
 
-def _settled(batches: Iterable[list[Block]], skipped: Counter[str]) -> Iterator[list[Block]]:
+def in_order(batches: Iterable[list[Block]], skipped: Counter[str]) -> Iterator[list[Block]]:
+    """Batches of sorted series, with all of each batch before all of the next."""
     held: list[Block] = []
     done = -(1 << 62)
     for batch in batches:

@@ -40,7 +40,8 @@ class Fields(Struct, frozen=True, cache_hash=True):
         absent = np.isinf(values)
         if self.unavailable:
             absent |= values == np.array(self.unavailable, np.float64)
-        values[absent] = np.nan
+        if absent.any():
+            values[absent] = np.nan
         if self.scales:
             values *= self.scales
         return Block(
@@ -90,6 +91,13 @@ class Gatherer:
 
 class MessageLog(ABC):
     """What the reader of a message-shaped format provides."""
+
+    ordered = False
+    """Whether its series are sorted, with all of each batch before all of the next."""
+    rate: float | None = None
+    """The pipeline's or the user's, for a log with no clock at all. It is set before `read`."""
+    time: str | None = None
+    """Where the reader found its times, if there is more than one way."""
 
     def __init__(self) -> None:
         self.skipped = Counter[str]()

@@ -52,6 +52,17 @@ class BadRow(Exception):
         self.row = int(row)
 
 
+def even_times(first: int, end: int, period: float, origin: int = 0) -> Times:
+    """The times of these rows of an evenly sampled series, whose period is in nanoseconds."""
+    if period.is_integer():
+        step = int(period)
+        return np.arange(origin + first * step, origin + end * step, step)
+    times = np.arange(first, end, dtype=np.float64)
+    times *= period
+    whole = np.rint(times, out=times).astype(np.int64)
+    return whole + origin if origin else whole
+
+
 def is_rising(values: Floats) -> bool:
     rises, falls = (values[1:] > values[:-1]).sum(), (values[1:] < values[:-1]).sum()
     return bool(rises >= len(values) / 2 > 0 and falls <= rises / 10)

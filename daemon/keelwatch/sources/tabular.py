@@ -11,7 +11,7 @@ from keelwatch.messages import SECOND, Block, Floats
 from keelwatch.sources.columns import find, find_channels, find_time, time_unit
 from keelwatch.sources.mapping import Conversion
 from keelwatch.sources.stamps import Clock, written
-from keelwatch.sources.table import BadRow, Table, Times
+from keelwatch.sources.table import BadRow, Table, Times, even_times
 from keelwatch.sources.timeline import Timeline
 
 
@@ -58,15 +58,16 @@ class TableLog:
                 utc = origin if self.clock and self.clock.dated else None
             if len(self._copies) > len(self._columns):  # One column feeds several channels.
                 values = values[:, self._copies]
-            values = np.require(values, np.float64, ["C", "W"])
-            values[np.isinf(values)] = np.nan
+            values = np.require(values, np.float64, "W")
+            if (infinite := np.isinf(values)).any():
+                values[infinite] = np.nan
             for column, conversion in zip(values.T, self._conversions, strict=True):
                 conversion.apply(column)
             yield Block(
                 source="log",
                 channels=self.channels,
                 units=units if any(units) else (),
-                times=times - origin,
+                times=times - origin if origin else times,
                 values=values,
                 utc=utc,
             )
@@ -78,9 +79,9 @@ class TableLog:
             raise KeelwatchError("it has no time column, so give its rate with --rate HZ")
         count = 0
         for rows in self._table.read(self._columns, []):
-            numbers = np.arange(count, count := count + len(rows.values))
-            if len(numbers):
-                yield np.rint(numbers * (SECOND / self.rate)).astype(np.int64), rows.values
+            if len(rows.values):
+                first, count = count, count + len(rows.values)
+                yield even_times(first, count, SECOND / self.rate), rows.values
 
     def _stamped(self, clock: Clock) -> Iterator[tuple[Times, Floats]]:
         timeline = Timeline(self.rate, self.skipped)

@@ -65,9 +65,9 @@ def list_recordings(data: Path, *, unlabelled: bool = False) -> list[Recording]:
     """Those with a label, and on request those that a manifest lists without one."""
     if not data.exists():
         raise KeelwatchError(f"{data}: no such folder or file")
-    if data.is_dir():
+    if data.is_dir() and not is_log(data):
         recordings = _in_folder(data)
-    elif is_manifest(data):
+    elif data.is_file() and is_manifest(data):
         recordings = [_from_entry(entry, data.parent) for entry in read_manifest(data)]
     else:
         recordings = [Recording(data, HEALTHY)]
@@ -79,7 +79,7 @@ def list_recordings(data: Path, *, unlabelled: bool = False) -> list[Recording]:
 
 def _in_folder(folder: Path) -> list[Recording]:
     loose = [path for path in _entries(folder) if is_log(path)]
-    manifests = [path for path in loose if is_manifest(path)]
+    manifests = [path for path in loose if path.is_file() and is_manifest(path)]
     if len(manifests) > 1:
         raise KeelwatchError(f"{folder}: it has several manifests; name one, as in {manifests[0]}")
     if manifests:
@@ -87,6 +87,7 @@ def _in_folder(folder: Path) -> list[Recording]:
     labelled = [
         Recording(path, _checked(child.name, str(child)))
         for child in _entries(folder)
+        if child not in loose
         for path in _logs_under(child)
     ]
     if loose and labelled:
@@ -112,7 +113,7 @@ def _from_entry(entry: Entry, folder: Path) -> Recording:
     # Windows turns the slashes round, and macOS takes accents apart.
     others = (normalize(form, entry.file.replace("\\", "/")) for form in ("NFC", "NFD"))
     paths = [folder / name for name in (entry.file, *others)]
-    if not (path := next(filter(Path.is_file, paths), None)):
+    if not (path := next(filter(Path.exists, paths), None)):
         raise KeelwatchError(f"{entry.place}: no such file: {str(paths[0])!r}")
     label = _checked(entry.label, entry.place)
     return Recording(path, label, entry.start, entry.end, entry.severity, entry.group)

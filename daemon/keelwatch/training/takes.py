@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import SECOND, Block, Floats, Ints, is_healthy
+from keelwatch.sources.ros.log import bag_parts
 from keelwatch.training.dataset import list_recordings
 
 MAX_VALUES: Final = 500_000_000
@@ -87,11 +88,18 @@ def load_takes(data: Path, pipeline: Pipeline, *, unlabelled: bool = False) -> l
             if (values := values + block.values.size) > MAX_VALUES:
                 raise KeelwatchError(f"{data}: more than {MAX_VALUES:,} values; use fewer logs")
         if (name := str(recording.path)) not in origins:
-            with recording.path.open("rb") as file:
-                origins[name] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            origins[name] = _digest(recording.path)
         label, group = recording.label, recording.group or name
         takes.append(Take(name, label, group, tuple(blocks), origins[name], recording.severity))
     return takes
+
+
+def _digest(log: Path) -> str:
+    digest = hashlib.sha256()
+    for path in bag_parts(log) if log.is_dir() else [log]:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()[:16]
 
 
 def labels_of(takes: Iterable[Take]) -> tuple[str, ...]:
