@@ -12,6 +12,9 @@ from keelwatch.errors import KeelwatchError
 
 # The extra that provides each optional library.
 EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "scipy": "matlab"}
+EXTRAS |= {"bokeh": "reports", "starlette": "console", "uvicorn": "console"}
+EXTRAS |= {"pymavlink": "mavlink", "pymodbus": "modbus", "pynmeagps": "nmea0183"}
+EXTRAS |= {"can": "nmea2000", "nmea2000": "nmea2000", "serial": "nmea0183"}
 EXTRAS |= {"paho": "mqtt", "websockets": "signalk"}
 EXTRAS |= {"h5py": "matlab", "mcap": "ros", "rosbags": "ros"}
 EXTRAS |= {"nptdms": "tdms", "pyulog": "ulog", "soundfile": "wav"}

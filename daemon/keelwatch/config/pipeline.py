@@ -7,10 +7,12 @@ from typing import Annotated, Final, Literal
 
 from msgspec import Meta, field
 
+from keelwatch.config.adapters import Adapter
 from keelwatch.config.alarms import AlarmPolicy
 from keelwatch.config.base import Name, Positive, Seconds, Section
 from keelwatch.config.inference import InferenceSettings
 from keelwatch.config.logs import LogSettings
+from keelwatch.config.outlets import OutletSettings
 from keelwatch.config.service import ServiceSettings
 from keelwatch.messages import UNKNOWN
 
@@ -157,6 +159,8 @@ class Pipeline(Section, frozen=True):
     alarms: dict[str, AlarmPolicy] = {}
     inference: InferenceSettings = field(default_factory=InferenceSettings)
     service: ServiceSettings = field(default_factory=ServiceSettings)
+    adapters: Annotated[dict[Name, Adapter], Meta(max_length=64)] = {}
+    outlets: Annotated[dict[Name, OutletSettings], Meta(max_length=64)] = {}
 
     def __post_init__(self) -> None:
         for name in self.monitors:

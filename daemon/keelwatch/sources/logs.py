@@ -10,6 +10,7 @@ from keelwatch.config.pipeline import Pipeline, did_you_mean
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Block
 from keelwatch.sources import packed
+from keelwatch.sources.buses import mavlink, nmea0183, nmea2000, nmea2000_lines
 from keelwatch.sources.dataflash import DataFlashLog
 from keelwatch.sources.delimited import DelimitedTable
 from keelwatch.sources.mapping import Mapper, weave
@@ -47,7 +48,10 @@ FORMATS: Final = (
     Format(NpyTable, ".npy", rb"\A\x93NUMPY"),
     Format(NpzTable, ".npz"),
     Format(MatlabTable, ".mat .h5 .hdf5", rb"\A(MATLAB \d\.\d MAT-file|\x89HDF)"),
-    Format(DelimitedTable, ".csv .tsv .txt .dat"),
+    Format(mavlink.TelemetryLog, ".tlog", mavlink.TLOG_SIGNATURE),
+    Format(nmea2000.Nmea2000Log, ".n2k .candump", nmea2000_lines.SIGNATURE),
+    Format(nmea0183.Nmea0183Log, ".nmea .nma .0183", nmea0183.SIGNATURE),
+    Format(DelimitedTable, ".csv .tsv .txt .dat .log .raw"),
 )
 SUFFIXES: Final = tuple(dict.fromkeys(each for one in FORMATS for each in one.suffixes.split()))
 

@@ -19,7 +19,9 @@ class Stamper:
     the spacing. A delay longer than the block means that rows are missing, and leaves a gap.
     """
 
-    def __init__(self, rate: float | None) -> None:
+    def __init__(self, rate: float | None, patience: int = 0) -> None:
+        """`patience` is a further delay, in nanoseconds, that still leaves no gap."""
+        self._patience = patience
         if rate is not None and not 0 < rate <= 1e9:
             raise KeelwatchError(f"the rate must be above zero, not {rate}")
         self._period = None if rate is None else SECOND / rate
@@ -31,7 +33,7 @@ class Stamper:
                 raise KeelwatchError("to send several rows at once, give `rate` or `times`")
             return np.array([now])
         span = rows * self._period
-        if self._last is None or now - self._last > 2 * span:
+        if self._last is None or now - self._last > 2 * span + self._patience:
             self._last = now - round(span)
         span = min(max(now - self._last, span * (1 - DRIFT)), span * (1 + DRIFT))
         times = self._last + round(span / rows) * np.arange(1, rows + 1)

@@ -15,16 +15,41 @@ if TYPE_CHECKING:
 
 
 def inspect(
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="A CSV or MATLAB file.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="LOG",
+            help="A log in any format, or a live source such as `udp://0.0.0.0:14550`.",
+        ),
+    ],
     rate: Rate = None,
+    adapter: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Listen as this adapter does. LOG is then a pipeline."),
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(min=0.1, max=86_400, help="How long to listen to a live source.")
+    ] = 10.0,
     json: Json = False,
 ) -> None:
-    """Show a log's channels, with their units, rates, gaps and ranges."""
-    from keelwatch.sources.summary import summarize_log
+    """Show the channels of a log or a live source, with their units, rates, gaps and ranges."""
+    if adapter or "://" in source:
+        summary = _live(source, adapter, seconds)
+    else:
+        from keelwatch.sources.summary import summarize_log
 
-    summary = summarize_log(log, rate)
+        summary = summarize_log(Path(source), rate)
     lines = [*_overview(summary), "", *_table(summary)]
     typer.echo(msgspec.json.encode(summary) if json else "\n".join(map(printable, lines)))
+
+
+def _live(source: str, name: str | None, seconds: float) -> Summary:
+    from keelwatch.adapters.choice import at_url, choose
+    from keelwatch.adapters.survey import survey
+    from keelwatch.config.load import load_pipeline
+
+    adapter = choose(load_pipeline(source), name)[1] if name else at_url(source, seconds)
+    return survey(adapter, seconds)
 
 
 def _overview(summary: Summary) -> list[str]:
@@ -36,8 +61,9 @@ def _overview(summary: Summary) -> list[str]:
         lines = [f"{summary.rows} rows over {summary.duration:g} s at {_figure(summary.rate)} Hz"]
     if summary.time:
         unit = f", read as {summary.time_unit}" if summary.time_unit else ""
-        start = f", from {summary.utc}" if summary.utc else ""
-        lines += [f"Time column: {summary.time}{unit}{start}"]
+        lines += [f"Time: {summary.time}{unit}"]
+    if summary.utc:
+        lines += [f"Start: {summary.utc}"]
     if summary.longest_gap:
         lines += [f"Gaps: {summary.gaps}, the longest {summary.longest_gap:g} s"]
     if summary.text_columns:

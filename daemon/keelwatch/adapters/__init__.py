@@ -1,0 +1,1 @@
+"""`keelwatch adapter`: listens to a bus or a server, and publishes the pipeline's channels."""
