@@ -32,9 +32,13 @@ def _lines(survey: Survey, model: str) -> Iterator[str]:
     count = sum(survey.labels.values())
     yield f"# Written by `keelwatch init` from {_counted(count, 'recording')}. Edit it freely."
     yield "version: 1"
-    spacing = "" if survey.time else " The logs have no time column, so this spaces their rows."
+    spacing = (
+        ""
+        if survey.time or survey.of_messages
+        else " The logs have no time column, so this spaces their rows."
+    )
     yield f"rate: {survey.rate:.10g} # Samples a second.{spacing}"
-    if survey.time:
+    if survey.time and not survey.of_messages:
         # Setting `logs: time` would refuse a later log that calls it something else.
         yield from _comment(f"The logs' time column, `{survey.time}`, is recognized by itself.")
     yield ""
@@ -77,6 +81,7 @@ def _channel(channel: Channel) -> str:
         "unit": channel.unit and _text(channel.unit),
         "rate": channel.rate and f"{channel.rate:.10g}",
         "sensor": channel.sensor and _text(channel.sensor),
+        "skip": channel.skip and f"[{', '.join(channel.skip)}]",
     }
     return "{" + ", ".join(f"{key}: {value}" for key, value in settings.items() if value) + "}"
 

@@ -2,21 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import combinations
-from statistics import median_low
+from collections.abc import Collection, Iterator, Sequence
+from statistics import fmean
 
-import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from keelwatch.config.pipeline import MAX_CHANNELS, Channel, ChannelKind
 from keelwatch.errors import KeelwatchError
-from keelwatch.messages import Block, is_healthy
-from keelwatch.sources.columns import key
-from keelwatch.sources.logs import Log
-from keelwatch.sources.summary import Summary, summarize
+from keelwatch.messages import is_healthy
+from keelwatch.sources.summary import Summary
+from keelwatch.training.census import Census
 from keelwatch.training.dataset import Recording
-from keelwatch.training.traits import Traits
+from keelwatch.training.shortlist import MOST_RULES, WAVEFORM_RATE, Candidate, is_warning, shortlist
+from keelwatch.training.subjects import message_of
 
 MIN_WINDOW = 4
 _MAX_NAME = 120
@@ -28,7 +27,20 @@ _REASONS = {
     "lacking": "some logs lack them",
     "text": "they are not numbers",
     "long": f"their names are over {_MAX_NAME} characters",
+    "still": "they never change",
+    "sporadic": "they are not sent all the time",
+    "bookkeeping": "they are clocks, counts, totals or states",
+    "software": "they are about software, links or the pilot",
+    "place": "they depend on where the vessel is or heads",
+    "warning": "they are warnings that come and go, for which you may want a rule",
+    "other": "their meaning is not known",
+    "copy": "they repeat a channel that it has",
+    "slow": "they are too slow for its rate",
+    "surplus": "it has enough of their kind",
 }
+_MOST_NAMED = 12
+_REGULAR = 0.8  # The share of the time for which a message must be sent.
+_COARSE = 0.5  # A sensor that changes at fewer of its samples may rest on one value for long.
 
 SLOW_RATE = 2.0
 
@@ -37,6 +49,7 @@ class Survey(Struct, frozen=True, kw_only=True):
     labels: dict[str, int]
     """How many recordings each label has."""
     time: str | None
+    of_messages: bool
     rate: float
     window: int
     """In rows, like `hop`."""
@@ -50,13 +63,14 @@ class Survey(Struct, frozen=True, kw_only=True):
 
     def omissions(self) -> list[str]:
         return [
-            f"Left out of the model, as {_REASONS[reason]}: {', '.join(names)}."
+            f"Left out of the model, as {_REASONS[reason]}: {_listed(names)}."
             for reason, names in self.left_out.items()
         ]
 
     def report(self) -> list[str]:
         labels = ", ".join(f"{label} ({count})" for label, count in self.labels.items())
         timing = f"timed by `{self.time}`" if self.time else "with no time column"
+        timing = "which most of its channels reach" if self.of_messages else timing
         kinds = Counter(channel.kind for channel in self.channels.values())
         return [
             f"Recordings: {labels}.",
@@ -68,32 +82,112 @@ class Survey(Struct, frozen=True, kw_only=True):
 
 
 def survey(recordings: Sequence[Recording], rate: float | None = None) -> Survey:
-    columns = _Columns()
-    summaries = [columns.read(recording, rate) for recording in recordings]
-    kinds, left_out = columns.sort(len(recordings))
+    census = Census()
+    for recording in recordings:
+        census.read(recording, rate)
+    reasons = {name: why for name in census.traits if (why := _reason_against(name, census))}
+    kinds, suited = (_of_messages if census.of_messages else _of_columns)(census, reasons)
+    reasons |= {name: "text" for name in census.text if name not in census.traits}
+    left_out = {why: [n for n in reasons if reasons[n] == why] for why in reasons.values()}
     _check_count(kinds, left_out)
-    fastest = max(map(columns.rate, kinds))
+    fastest = max(map(census.rate, kinds))
     if rate and rate > 1.25 * fastest:
         raise KeelwatchError(f"--rate is {rate:g} Hz, but the logs themselves give {fastest:g} Hz")
-    rate = rate or fastest
-    lengths = sorted(round((each.duration or 0) * rate) + 1 for each in summaries)
+    rate = rate or suited
+    lengths = sorted(round((each.duration or 0) * rate) + 1 for each in census.summaries)
     vibration = "vibration" in kinds.values()
-    window, hop = choose_window(rate, lengths[len(lengths) // 10], vibration=vibration)
-    sensors = columns.twins([name for name, kind in kinds.items() if kind == "measured"])
+    # A ground station starts a new log at each reconnection, so the briefest ones are not typical.
+    length = lengths[len(lengths) // (2 if census.of_messages else 10)]
+    window, hop = choose_window(rate, length, vibration=vibration)
+    sensors = census.twins([name for name, kind in kinds.items() if kind == "measured"])
     return Survey(
         labels=Counter(recording.label for recording in recordings),
-        time=summaries[0].time,
+        time=census.summaries[0].time,
+        of_messages=census.of_messages,
         rate=rate,
         window=window,
         hop=hop,
-        channels={n: columns.channel(n, kind, rate, sensors.get(n)) for n, kind in kinds.items()},
+        channels={n: _channel(n, kind, census, rate, sensors.get(n)) for n, kind in kinds.items()},
         constants={
-            name: (columns.channel(name, "command", rate), columns.traits[name].low)
+            name: (_channel(name, "command", census, rate), census.traits[name].low)
             for name in left_out.get("constant", ())
         },
         left_out=left_out,
-        notes=list(_doubts(recordings, summaries)),
+        notes=list(_doubts(recordings, census.summaries)),
     )
+
+
+def _reason_against(name: str, census: Census) -> str | None:
+    traits, found, logs = census.traits[name], census.found[name], len(census.summaries)
+    if census.of_messages:
+        reasons = {"sporadic": census.coverage(name) < _REGULAR}
+    else:
+        levels = {(label, each.min) for label, each in found}
+        labels, values = map(set, zip(*levels, strict=True))
+        # One still value for each label, whatever the column is called, gives the answer away.
+        telling = 1 < len(values) == len(labels) == len(levels) and None not in values
+        reasons = {
+            "label": traits.is_label() or (telling and not traits.changes),
+            "lacking": len(found) < logs,
+            "empty": sum(bool(each.rate) for _, each in found) <= logs / 2,
+        }
+    reasons |= {
+        "long": len(name) > _MAX_NAME,
+        "constant": traits.low == traits.high,
+        "counter": traits.is_counter(),
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _of_columns(census: Census, reasons: dict[str, str]) -> tuple[dict[str, ChannelKind], float]:
+    """Someone chose a table's columns, so the model gets all that it can use."""
+    rates = {name: census.rate(name) for name in census.traits if name not in reasons}
+    kinds = {name: census.traits[name].kind(rate) for name, rate in rates.items()}
+    return kinds, max(rates.values(), default=0)
+
+
+def _of_messages(census: Census, reasons: dict[str, str]) -> tuple[dict[str, ChannelKind], float]:
+    """Also adds the reasons against the fields that it passes over."""
+    constants = [name for name, why in reasons.items() if why == "constant"]
+    warnings = [name for name in constants if is_warning(name, census.traits[name].unit)]
+    reasons |= {name: "still" for name in constants if name not in warnings[:MOST_RULES]}
+    fields = {name: _candidate(name, census) for name in census.traits if name not in reasons}
+    chosen = shortlist(fields, len(census.traits))
+    reasons |= chosen.left_out
+    kinds: dict[str, ChannelKind] = {}
+    for name, subject in chosen.subjects.items():
+        # Telemetry is averaged down to a rate at which it no longer oscillates.
+        kind = census.traits[name].kind(
+            chosen.rate if chosen.rate < WAVEFORM_RATE else census.rate(name)
+        )
+        known: ChannelKind = "command" if subject == "command" else "measured"
+        kinds[name] = (
+            known if subject == "command" or (kind == "command" and subject != "other") else kind
+        )
+    return kinds, chosen.rate
+
+
+def _candidate(name: str, census: Census) -> Candidate:
+    traits, found = census.traits[name], [each for _, each in census.found[name] if each.samples]
+    mean = fmean([each.mean or 0 for each in found], [each.samples for each in found])
+    return Candidate(traits.unit, census.rate(name), traits.low, mean, traits.high)
+
+
+def _channel(
+    name: str, kind: ChannelKind, census: Census, rate: float, sensor: str | None = None
+) -> Channel:
+    traits, own_rate = census.traits[name], census.rate(name)
+    unit = traits.unit
+    # An angle with no unit and no wrap gets none, and is then harmlessly taken as degrees.
+    if kind == "angle" and (angle := traits.angle_unit()) and (unit or angle == "rad"):
+        unit = angle
+    differs = not 0.9 < own_rate / rate < 1.1
+    channel = Channel(kind=kind, unit=unit, rate=own_rate if differs else None, sensor=sensor)
+    if not census.of_messages or kind in ("command", "vibration"):
+        return channel
+    # A message is stamped when it arrives, so two in a burst would look like a sudden change.
+    coarse = traits.changes < _COARSE * sum(each.samples for _, each in census.found[name])
+    return replace(channel, skip=("rate_of_change", *(("stuck", "quiet", "clipping") * coarse)))
 
 
 def choose_window(rate: float, length: int, *, vibration: bool) -> tuple[int, int]:
@@ -108,6 +202,15 @@ def choose_window(rate: float, length: int, *, vibration: bool) -> tuple[int, in
     return window, max(1, round(window / 12))
 
 
+def _listed(names: list[str]) -> str:
+    """Where there are hundreds, the messages that hold most of them."""
+    if len(names) <= _MOST_NAMED:
+        return ", ".join(names)
+    messages = [name for name, _ in Counter(map(message_of, names)).most_common()]
+    more = " and others" if len(messages) > _MOST_NAMED // 2 else ""
+    return f"{len(names)} from {', '.join(messages[: _MOST_NAMED // 2])}{more}"
+
+
 def _check_count(inputs: Collection[str], left_out: dict[str, list[str]]) -> None:
     if not inputs:
         reasons = [f"{', '.join(names[:6])}: {_REASONS[why]}" for why, names in left_out.items()]
@@ -120,116 +223,10 @@ def _doubts(recordings: Sequence[Recording], summaries: Sequence[Summary]) -> It
     rates = {
         each.rate: one.path for one, each in zip(recordings, summaries, strict=True) if each.rate
     }
-    low, high = min(rates), max(rates)
+    low, high = min(rates, default=1), max(rates, default=1)
     if high > 1.25 * low:
         yield f"The rates differ, from {low:g} Hz in {rates[low]} to {high:g} Hz in {rates[high]}."
     if high < 0.5 and summaries[0].time_unit == "s" and not summaries[0].utc:
         yield "The time column was read as seconds. If it counts something else, give --rate."
     if not any(is_healthy(recording.label) for recording in recordings):
         yield "No label is `normal`, so every class counts as a fault. Rename the healthy one."
-
-
-class _Columns:
-    """Every column of every log, under the spelling in which it first came."""
-
-    def __init__(self) -> None:
-        self.traits: dict[str, Traits] = {}
-        self._rates: dict[str, list[float]] = {}
-        self._seen = Counter[str]()
-        self._text = Counter[str]()
-        self._levels: dict[str, set[tuple[str, float | None]]] = {}
-        self._alike = Counter[tuple[str, str]]()
-        self._blocks = 0
-
-    def read(self, recording: Recording, rate: float | None) -> Summary:
-        log = Log(recording.path, rate=rate)
-        if not log.timed:
-            raise KeelwatchError(f"{log.path}: it has no time column; give its rate with --rate HZ")
-        first = next(Log(recording.path, rate=rate).blocks())
-        known = {key(name): name for name in self.traits if name not in first.channels}
-        names = [n if n in self.traits else known.pop(key(n), n) for n in first.channels]
-        for name, unit in zip(names, first.units or [""] * len(names), strict=True):
-            self.traits.setdefault(name, Traits(name, unit))
-        summary = summarize(self._watched(recording.crop(log.blocks()), names), log)
-        self._seen.update(names)
-        self._text.update(log.text)
-        for name, channel in zip(names, summary.channels, strict=True):
-            self._levels.setdefault(name, set()).add((recording.label, channel.min))
-            if channel.rate:
-                self._rates.setdefault(name, []).append(channel.rate)
-        return summary
-
-    def _watched(self, blocks: Iterable[Block], names: list[str]) -> Iterator[Block]:
-        for number, block in enumerate(blocks):
-            for name, values in zip(names, np.ascontiguousarray(block.values.T), strict=True):
-                self.traits[name].add(values)
-            if number == 0:
-                self._compare(block, names)
-            yield block
-
-    def _compare(self, block: Block, names: list[str]) -> None:
-        """Two readings of one sensor move together, and share their noise as well."""
-        values = block.values[:4096]
-        if len(values) < 16:
-            return
-        with np.errstate(all="ignore"):
-            level, noise = (
-                np.abs(np.atleast_2d(np.corrcoef(np.nan_to_num(each), rowvar=False)))
-                for each in (values - np.fmax.reduce(values), np.diff(values, 2, axis=0))
-            )
-        self._blocks += 1
-        pairs = np.argwhere(np.triu((level > 0.98) & (noise > 0.8), 1))
-        self._alike.update((min(names[a], names[b]), max(names[a], names[b])) for a, b in pairs)
-
-    def rate(self, name: str) -> float:
-        return median_low(self._rates.get(name, [0.0]))
-
-    def sort(self, logs: int) -> tuple[dict[str, ChannelKind], dict[str, list[str]]]:
-        """The kind of each column that a model should see, and the others by reason."""
-        kinds: dict[str, ChannelKind] = {}
-        left_out: dict[str, list[str]] = {}
-        for name, traits in self.traits.items():
-            if reason := self._reason_against(name, logs):
-                left_out.setdefault(reason, []).append(name)
-            else:
-                kinds[name] = traits.kind(self.rate(name))
-        if text := [name for name in self._text if name not in self.traits]:
-            left_out["text"] = text
-        return kinds, left_out
-
-    def _reason_against(self, name: str, logs: int) -> str | None:
-        traits, levels = self.traits[name], self._levels[name]
-        labels, values = map(set, zip(*levels, strict=True))
-        # One still value for each label, whatever the column is called, gives the answer away.
-        telling = 1 < len(values) == len(labels) == len(levels) and None not in values
-        reasons = {
-            "label": traits.is_label() or (telling and not traits.changes),
-            "lacking": self._seen[name] < logs,
-            "empty": len(self._rates.get(name, ())) <= logs / 2,
-            "long": len(name) > _MAX_NAME,
-            "constant": traits.low == traits.high,
-            "counter": traits.is_counter(),
-        }
-        return next((reason for reason, holds in reasons.items() if holds), None)
-
-    def channel(
-        self, name: str, kind: ChannelKind, rate: float, sensor: str | None = None
-    ) -> Channel:
-        unit, own_rate = self.traits[name].unit, self.rate(name)
-        # An angle with no unit and no wrap gets none, and is then harmlessly taken as degrees.
-        if (
-            kind == "angle"
-            and (angle := self.traits[name].angle_unit())
-            and (unit or angle == "rad")
-        ):
-            unit = angle
-        differs = not 0.9 < own_rate / rate < 1.1
-        return Channel(kind=kind, unit=unit, rate=own_rate if differs else None, sensor=sensor)
-
-    def twins(self, names: list[str]) -> dict[str, str]:
-        """The sensor of each channel that shares one, named after the first of them."""
-        sensors: dict[str, str] = {}
-        for first, second in combinations(names, 2):
-            if self._alike[min(first, second), max(first, second)] > self._blocks / 2:
-                sensors.setdefault(second, sensors.setdefault(first, first))
-        return sensors
