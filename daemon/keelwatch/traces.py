@@ -44,6 +44,7 @@ class Traces(Struct, frozen=True, kw_only=True):
     """What is new since the `Traces` before. A sensor's name is as in the id of its alarm."""
 
     now: float
+    utc: str | None
     sensors: dict[str, Sensor]
     hops: dict[str, float]
     """For each monitor with a model, the time from one verdict to the next."""

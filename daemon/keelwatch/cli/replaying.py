@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
@@ -16,39 +17,68 @@ from keelwatch.sources.logs import read_log
 from keelwatch.sources.pacing import paced
 from keelwatch.storage.recording import is_recording
 
+if TYPE_CHECKING:
+    from keelwatch.reports.part import Part
+    from keelwatch.reports.scribe import Scribe
+
+
+class Replayed(NamedTuple):
+    read: bool
+    """A log that cannot be read does not stop the rest."""
+    parts: list[Part]
+    """Of the report, if one is wanted."""
+
 
 class Replayer:
     def __init__(
-        self, pipeline: Pipeline, *, speed: float | None, verdicts: bool, json: bool, rescore: bool
+        self,
+        pipeline: Pipeline,
+        *,
+        speed: float | None,
+        verdicts: bool,
+        json: bool,
+        rescore: bool,
+        reported: int = 0,
     ) -> None:
+        """`reported` is how many logs share the report, if one is wanted."""
         self._pipeline, self._speed, self._rescore = pipeline, speed, rescore
-        self._verdicts, self._json = verdicts, json
+        self._verdicts, self._json, self._reported = verdicts, json, reported
         self._scorers = open_scorers(pipeline)
 
-    def run(self, log: str) -> bool:
-        """Says whether the log could be read. One that cannot does not stop the rest."""
+    def run(self, log: str) -> Replayed:
+        scribe, trouble = self._scribe(log), ""
         try:
-            self._show(log, self._events(Path(log)))
+            self._show(log, self._events(Path(log), scribe), scribe)
         except KeelwatchError as error:
-            typer.echo(f"keelwatch: {error}", err=True)
-            return False
-        return True
+            typer.echo(f"keelwatch: {(trouble := str(error))}", err=True)
+        return Replayed(not trouble, scribe.finish(trouble) if scribe else [])
 
-    def _events(self, path: Path) -> Iterator[Event]:
+    def _scribe(self, log: str) -> Scribe | None:
+        if not self._reported:
+            return None
+        from keelwatch.reports.scribe import Scribe
+
+        return Scribe(log, self._reported)
+
+    def _events(self, path: Path, scribe: Scribe | None) -> Iterator[Event]:
         if not is_recording(path):
             blocks = read_log(path, self._pipeline)
         elif self._rescore:
             blocks = recorded_blocks(path)
+        elif scribe:
+            return replay_recording(path, scribe.tap, scribe.segment)
         else:
             return replay_recording(path)
         blocks = paced(blocks, self._speed) if self._speed else blocks
-        return replay(self._pipeline, self._scorers, blocks)
+        return replay(self._pipeline, self._scorers, blocks, scribe.tap if scribe else None)
 
-    def _show(self, log: str, events: Iterator[Event]) -> None:
+    def _show(self, log: str, events: Iterator[Event], scribe: Scribe | None) -> None:
         self._say(typer.style(printable(log), bold=True))
         last: dict[str, Verdict] = {}
         raised = 0
         for event in events:
+            if scribe:
+                scribe.note(event)
             if isinstance(event, Alarm):
                 raised += event.change == "raised"
             else:

@@ -41,6 +41,11 @@ class Tap:
         self._clock, self._plans, self._latest = clock, plans, {}
         self._sensors = _describe(pipeline, plans)
 
+    def detach(self) -> None:
+        """The run is over, and the next engine has nothing to do with it."""
+        self.flush()
+        self._clock, self._plans, self._sensors = StreamClock(), [], {}
+
     def heard(self, block: Block, plans: Iterable[Plan]) -> None:
         # Before the new block, so that the sink has had the events of all that it is given.
         if self._held > _MOST_VALUES:
@@ -55,12 +60,13 @@ class Tap:
             self._spans[_scope(plan) + plan.channels[column], flag].append(spans)
 
     def flush(self) -> None:
-        marks = defaultdict(list)
+        marks, moment = defaultdict(list), self._clock.moment()
         for (name, flag), spans in self._spans.items():
             reason, seconds = flags.reasons(flag)[0], self._seconds(np.concatenate(spans))
             marks[name].append(Marks(reason.words, reason.qartod, _packed([seconds])))
         traces = Traces(
-            now=self._clock.moment().elapsed,
+            now=moment.elapsed,
+            utc=moment.utc,
             sensors=self._judged_sensors(),
             hops={plan.name: plan.hop / plan.rate for plan in self._plans if plan.spec},
             samples=self._samples(),

@@ -63,13 +63,17 @@ def write_csv(blocks: list[Block], output: Path) -> tuple[int, float]:
         table[cells] = block.values.T
     seconds = (times - times[0]) / SECOND
     arrays = [pyarrow.array(values, mask=np.isnan(values)) for values in (seconds, *table)]
-    # A spreadsheet would run a name that begins like a formula.
-    names = ["time", *(f"'{name}" if name[0] in "=+-@\t\r" else name for name in channels)]
+    names = ["time", *map(as_text, channels)]
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         pyarrow.csv.write_csv(pyarrow.table(arrays, names=names), Path(scratch) / "export")
         (Path(scratch) / "export").rename(output)
     return len(times), float(seconds[-1])
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    return f"'{cell}" if cell.lstrip(" \n").startswith(tuple("=+-@\t\r")) else cell
 
 
 def _check_size(cells: int) -> None:

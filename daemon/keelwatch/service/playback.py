@@ -1,7 +1,7 @@
 """Plays the black box back."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
 
@@ -22,9 +22,15 @@ type Item = Header | Record | Moment | Event
 log = logging.getLogger(__name__)
 
 
-def replay_recording(path: Path) -> Iterator[Event]:
+def replay_recording(
+    path: Path, tap: Tap | None = None, segment: Callable[[Header], object] = lambda _: None
+) -> Iterator[Event]:
     """The events that the service gave, from its own pipeline, state and scores at the time."""
-    return (item for item in play(path) if isinstance(item, Verdict | Alarm))
+    for item in play(path, tap):
+        if isinstance(item, Verdict | Alarm):
+            yield item
+        elif isinstance(item, Header):
+            segment(item)
 
 
 def recorded_blocks(path: Path) -> Iterator[Block]:

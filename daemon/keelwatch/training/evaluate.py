@@ -39,6 +39,7 @@ class Report(NamedTuple):
     stress: list[Row]
     stressed: list[Take]
     """The stretches into which failures were injected."""
+    outcomes: list[Outcome]
 
 
 def judge(
@@ -62,7 +63,7 @@ def judge(
             stressed += chosen
     outcomes = [outcome for _, own in runs for outcome in own]
     warnings = _caveats(Plan(pipeline, monitor, runs[0][0].scorer.spec), outcomes)
-    return Report(summarize(outcomes), list(warnings), tests.rows(), stressed)
+    return Report(summarize(outcomes), list(warnings), tests.rows(), stressed, outcomes)
 
 
 def _part(progress: Callable[[float], None], done: int, parts: int, share: float) -> None:

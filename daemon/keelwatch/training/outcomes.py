@@ -138,15 +138,22 @@ def _macro_f1(outcomes: Sequence[Outcome]) -> float:
     return round(sum(2 * right[it] / (true[it] + said[it]) for it in true) / len(true), 4)
 
 
-def _calibration_error(outcomes: Sequence[Outcome]) -> float | None:
+def calibration(outcomes: Sequence[Outcome]) -> list[tuple[int, float, float]]:
+    """For each tenth of confidence that has class verdicts: their count, confidence, accuracy."""
     pairs = [
         (confidence, label == each.expected)
         for each in outcomes
         for label, confidence in each.verdicts
         if label not in (UNKNOWN, CANNOT_ASSESS)
     ]
-    if not pairs:
+    table = np.array(pairs).reshape(-1, 2)
+    tenths = np.minimum(table[:, 0] * 10, 9).astype(int)
+    bins = (table[tenths == tenth] for tenth in np.unique(tenths))
+    return [(len(own), *own.mean(axis=0).tolist()) for own in bins]
+
+
+def _calibration_error(outcomes: Sequence[Outcome]) -> float | None:
+    if not (bins := calibration(outcomes)):
         return None
-    confidence, right = np.array(pairs).T
-    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)
-    return round(float(np.abs(gaps).sum()) / len(pairs), 4)
+    counts, confidence, accuracy = np.array(bins).T
+    return round(float(np.average(np.abs(confidence - accuracy), weights=counts)), 4)

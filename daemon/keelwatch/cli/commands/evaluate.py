@@ -1,10 +1,12 @@
 """`keelwatch evaluate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from keelwatch.cli.options import Arch, Data, Epochs, Json, Model, MonitorName, PipelineName, Seed
+from keelwatch.cli.report import ReportFile, open_report
 from keelwatch.errors import KeelwatchError
 
 
@@ -23,12 +25,14 @@ def evaluate(
         bool, typer.Option("--stress", help="Also inject sensor failures, noise and gaps.")
     ] = False,
     monitor: MonitorName = None,
+    report: ReportFile = None,
     json: Json = False,
 ) -> None:
     """Judge a bundle on labelled logs, or an architecture by cross-validation."""
     from keelwatch.cli.evaluation import print_report
     from keelwatch.cli.progress import progress_bar
     from keelwatch.config.load import choose_monitor, load_pipeline
+    from keelwatch.reports.model import write_report
     from keelwatch.training import evaluate as evaluation
     from keelwatch.training.takes import load_takes
 
@@ -37,6 +41,7 @@ def evaluate(
         raise KeelwatchError("give either --model, or --arch and --folds to cross-validate")
     settings = load_pipeline(pipeline, model=model, monitor=monitor)
     name = choose_monitor(settings, monitor)
+    output = open_report(report)
     with progress_bar("Evaluating") as progress:
         takes = load_takes(data, settings)
         if retrain:
@@ -48,8 +53,11 @@ def evaluate(
         else:
             trial = evaluation.own_model(settings, name, takes)
             trials, warnings = iter([trial]), evaluation.leaks_into(trial.scorer.spec, takes)
-        report = evaluation.judge(
+        judged = evaluation.judge(
             settings, name, trials, stress=stress, seed=seed, progress=progress
         )
-    warnings += [*report.warnings, *evaluation.untested(takes, report.summary)]
-    print_report(report, warnings, json=json)
+    warnings += [*judged.warnings, *evaluation.untested(takes, judged.summary)]
+    print_report(judged, warnings, json=json)
+    if output:
+        what = f"{arch or 'default'}, cross-validated" if retrain else settings.monitors[name].model
+        write_report(output, f"{Path(what or name).name} on {data}", judged, warnings)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from keelwatch.cli.options import Json, Model, MonitorName, PipelineName
+from keelwatch.cli.report import ReportFile, open_report
 
 
 def replay(
@@ -17,6 +18,7 @@ def replay(
         float | None,
         typer.Option(min=0.001, metavar="X", help="Times real time. Default: full speed."),
     ] = None,
+    report: ReportFile = None,
     json: Json = False,
 ) -> None:
     """Run recorded logs through a pipeline, and print the alarms that they raise."""
@@ -24,7 +26,19 @@ def replay(
     from keelwatch.config.load import load_pipeline
 
     settings = load_pipeline(pipeline, model=model, monitor=monitor)
-    replayer = Replayer(settings, speed=speed, verdicts=verdicts, json=json, rescore=bool(model))
-    unread = [log for log in logs if not replayer.run(log)]
-    if unread:
+    output = open_report(report)
+    replayer = Replayer(
+        settings,
+        speed=speed,
+        verdicts=verdicts,
+        json=json,
+        rescore=bool(model),
+        reported=len(logs) if output else 0,
+    )
+    replayed = [replayer.run(log) for log in logs]
+    if output:
+        from keelwatch.reports.logs import write_report
+
+        write_report(output, pipeline, (part for each in replayed for part in each.parts))
+    if not all(each.read for each in replayed):
         raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Reports of logs and of models, each one HTML file."""
