@@ -114,6 +114,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Channels that the diagnosis did without."""
     suspects: tuple[str, ...] = ()
     """Channels for which either the sensor or the machine could be the cause."""
+    severity: float | None = None
+    escalates_at: float | None = None
+    """The severity at which the alarm goes up one priority and sounds again."""
 
 
 # Outputs
@@ -147,6 +150,8 @@ class Verdict(Struct, frozen=True, kw_only=True, tag="verdict"):
     """How unfamiliar the window is: 1 is the threshold for `unknown`."""
     reason: str = ""
     """Why the label is `cannot_assess`."""
+    severity: float | None = None
+    """Of the fault in `label`, in the units of the training data, if the model learned it."""
 
 
 class Alarm(Finding, frozen=True, kw_only=True, tag="alarm"):

@@ -29,7 +29,8 @@ def printable(text: str) -> str:
 
 
 def _verdict(verdict: Verdict) -> str:
-    parts = [verdict.reason or f"{verdict.confidence:.0%}", _flags(verdict.sensor_flags)]
+    severity = "" if verdict.severity is None else f"severity {verdict.severity:.3g}"
+    parts = [verdict.reason or f"{verdict.confidence:.0%}", severity, _flags(verdict.sensor_flags)]
     text = f"{verdict.monitor}: {verdict.label} ({'; '.join(filter(None, parts))})"
     return f"{verdict.elapsed:9.2f} s  {printable(text)}"
 

@@ -88,6 +88,7 @@ class Engine:
                     finding.evidence[0].channel if finding.confidence and finding.evidence else ""
                 )
                 monitor.memory.episodes.active[finding.id] = driver
+                monitor.memory.gauge.escalates_at[finding.label] = finding.escalates_at
             elif finding.id.startswith("source/"):
                 self.state.silence.silent.add(finding.id.removeprefix("source/"))
 

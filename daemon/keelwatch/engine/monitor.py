@@ -25,6 +25,7 @@ from keelwatch.stages.fault_alarms import FaultAlarms, delays, follow_rules
 from keelwatch.stages.lifecycle import Moment
 from keelwatch.stages.plan import Plan
 from keelwatch.stages.sensor_alarms import SensorAlarms
+from keelwatch.stages.severity import Gauge
 from keelwatch.stages.step import Step
 
 
@@ -48,6 +49,7 @@ class MonitorMemory(Struct):
     episodes: Episodes = field(default_factory=Episodes)
     state: MonitorState = "waiting"
     serial: int = 0
+    gauge: Gauge = field(default_factory=Gauge)
 
 
 class Monitor:
@@ -114,7 +116,7 @@ class Monitor:
     ) -> Iterator[Verdict | Finding]:
         memory, episodes = self.memory, self.memory.episodes
         if step.steps.restarted and step.index == 0:
-            memory.belief = Belief()
+            memory.belief, memory.gauge.windows = Belief(), 0
             episodes.turning.clear()
         yield from follow_rules(step, episodes)
         yield from self._sensors.follow(step, episodes)
@@ -125,7 +127,7 @@ class Monitor:
             opinion, drivers = self._opinion(step, scores)
             memory.state = _state(opinion, step)
             yield self._verdict(opinion, step, moment)
-            yield from self._faults.follow(step, opinion, drivers, episodes)
+            yield from self._faults.follow(step, opinion, drivers, episodes, memory.gauge)
             yield from self._model_trouble(step, scores)
 
     def go_blind(self, moment: Moment) -> Iterator[Verdict]:
@@ -153,7 +155,11 @@ class Monitor:
         failures = self.plan.settings.sensor_faults
         hidden = [label for label, channel in failures.items() if channel in step.without]
         hidden = [label for label in hidden if label in spec.labels]
-        return decide(belief, logits[0].tolist(), float(novelty[0]), spec, hidden), drivers[0]
+        opinion = decide(belief, logits[0].tolist(), float(novelty[0]), spec, hidden)
+        if spec.severities:
+            severity = self.memory.gauge.read(opinion.label, spec.grades(scores)[0].tolist(), spec)
+            opinion = replace(opinion, severity=severity)
+        return opinion, drivers[0]
 
     def _verdict(self, opinion: Opinion, step: Step, moment: Moment) -> Verdict:
         return Verdict(
@@ -168,6 +174,7 @@ class Monitor:
             probabilities={name: round(p, 4) for name, p in opinion.probabilities.items()},
             novelty=opinion.novelty and round(opinion.novelty, 4),
             reason=opinion.reason,
+            severity=opinion.severity,
         )
 
     def _model_trouble(self, step: Step, scores: Floats | str) -> Iterator[Finding]:

@@ -65,7 +65,8 @@ def network_scorer(spec: ModelSpec, network: nn.Module) -> Scorer:
 def shape_of(spec: ModelSpec) -> Shape:
     from keelwatch.networks.base import Shape
 
-    return Shape(tuple(channel.kind for channel in spec.inputs), spec.window, len(spec.labels))
+    kinds = tuple(channel.kind for channel in spec.inputs)
+    return Shape(kinds, spec.window, len(spec.labels), graded=bool(spec.severities))
 
 
 def load_network(bundle: Bundle) -> nn.Module:

@@ -86,8 +86,9 @@ def agree(spec: ModelSpec, scores: Array, expected: Array) -> bool:
     """Whether scores are equal but for rounding, judging each part of a row by its own size."""
     if scores.shape != expected.shape:
         return False
-    for ours, theirs in zip(spec.split(scores), spec.split(expected), strict=True):
-        error = np.abs(ours - theirs).reshape(len(ours), -1).max(1)
+    parts = ((*spec.split(each), spec.grades(each)) for each in (scores, expected))
+    for ours, theirs in zip(*parts, strict=True):
+        error = np.abs(ours - theirs).reshape(len(ours), -1).max(1, initial=0.0)
         size = np.abs(theirs).reshape(len(ours), -1).max(1, initial=1.0)
         if not (error <= TOLERANCE * size).all():
             return False

@@ -31,6 +31,7 @@ class Opinion(Struct, frozen=True):
     probabilities: dict[str, float] = {}
     novelty: float | None = None
     reason: str = ""
+    severity: float | None = None
 
 
 def cannot_assess(reason: str) -> Opinion:

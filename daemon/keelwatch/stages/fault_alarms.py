@@ -20,6 +20,7 @@ from keelwatch.stages.decide import Opinion
 from keelwatch.stages.episodes import Episodes
 from keelwatch.stages.flags import CERTAIN, Flag
 from keelwatch.stages.plan import Plan
+from keelwatch.stages.severity import Gauge
 from keelwatch.stages.step import Step, describe
 
 _UNLIKELY = 0.1  # A fault clears below this probability.
@@ -45,7 +46,7 @@ class FaultAlarms:
         self._raise_after, self._clear_after = delays(plan)
 
     def follow(
-        self, step: Step, opinion: Opinion, drivers: Floats | None, episodes: Episodes
+        self, step: Step, opinion: Opinion, drivers: Floats | None, episodes: Episodes, gauge: Gauge
     ) -> Iterator[Finding]:
         for label, alarm in self._ids.items():
             active = alarm in episodes.active
@@ -54,12 +55,19 @@ class FaultAlarms:
             sure = opinion.confidence >= (
                 0.5 if label == UNKNOWN else self._plan.settings.confidence
             )
+            seen = label == opinion.label and sure
+            if active and (level := gauge.escalates_at.get(label)):
+                worse = seen and (opinion.severity or 0) >= level
+                if self._lasts(f"{alarm}/worse", worse, step, episodes) and drivers is not None:
+                    finding = step.finding(alarm, "fault", label, active=True)
+                    finding = self._explained(finding, step, opinion, drivers, gauge)
+                    yield replace(finding, message=f"It has grown worse. {finding.message}")
             # Losing the channel that showed the fault is no sign that the fault has gone.
             ends = _gone(label, opinion) and episodes.active.get(alarm) not in step.without
             if episodes.turns(
                 alarm,
                 step.time,
-                begins=label == opinion.label and sure,
+                begins=seen,
                 ends=ends,
                 delay=self._clear_after if active else self._raise_after,
             ):
@@ -68,12 +76,18 @@ class FaultAlarms:
                 if active or drivers is None:
                     yield replace(finding, message=f"{label} is no longer seen.")
                     continue
-                finding = self._explained(finding, step, opinion, drivers)
+                finding = self._explained(finding, step, opinion, drivers, gauge)
                 episodes.active[alarm] = finding.evidence[0].channel if finding.evidence else ""
                 yield finding
 
+    def _lasts(self, key: str, holds: bool, step: Step, episodes: Episodes) -> bool:
+        """Whether something has now held for as long as a fault must. It then starts afresh."""
+        lasted = episodes.turns(key, step.time, begins=holds, ends=False, delay=self._raise_after)
+        episodes.active.pop(key, None)
+        return lasted
+
     def _explained(
-        self, finding: Finding, step: Step, opinion: Opinion, drivers: Floats
+        self, finding: Finding, step: Step, opinion: Opinion, drivers: Floats, gauge: Gauge
     ) -> Finding:
         evidence = _leading_evidence(step, drivers)
         doubtful = ~(CERTAIN | Flag.FILLED)
@@ -83,6 +97,11 @@ class FaultAlarms:
             head = "A condition unlike any in training"
         else:
             head = f"{finding.label}, {min(opinion.confidence, 0.99):.0%} sure"
+        if opinion.severity is not None and (spec := self._plan.spec):
+            scale = spec.severities[finding.label]
+            head += f", severity {opinion.severity:.3g} of {scale.worst:g}"
+            level = gauge.announce(scale)
+            finding = replace(finding, severity=opinion.severity, escalates_at=level)
         sentences = [f"{head}: {describe(evidence)}."]
         if sensor:
             sentences.append(f"This is a failure of the {sensor} sensor.")

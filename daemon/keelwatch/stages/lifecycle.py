@@ -74,7 +74,7 @@ class Lifecycle:
         return [entry.finding for entry in self.state.entries.values() if entry.finding.active]
 
     def observe(self, finding: Finding, moment: Moment) -> list[Alarm]:
-        """A finding that changes nothing emits nothing. One of a higher priority escalates."""
+        """A finding that changes nothing emits nothing. One that is worse escalates."""
         entry = self.state.entries.get(finding.id)
         was_active = entry is not None and entry.finding.active
         if not (finding.active or was_active):
@@ -90,7 +90,11 @@ class Lifecycle:
             return [self._begin(finding, policy, moment)]
         if not finding.active:
             return self._end(entry, finding, policy, moment)
-        if _rank(finding.priority) > _rank(entry.finding.priority):
+        level = entry.finding.escalates_at
+        grown = level is not None and (finding.severity or 0) >= level
+        if grown:
+            finding = replace(finding, priority=_above(entry.finding.priority))
+        if grown or _rank(finding.priority) > _rank(entry.finding.priority):
             entry.finding = finding
             return [self._move(entry, "escalate", moment)]
         return []
@@ -136,7 +140,7 @@ class Lifecycle:
         alarms = []
         for entry in list(self.state.entries.values()):
             if self._due(entry.escalate_at):
-                higher = PRIORITIES[min(_rank(entry.finding.priority) + 1, len(PRIORITIES) - 1)]
+                higher = _above(entry.finding.priority)
                 entry.finding, entry.escalate_at = replace(entry.finding, priority=higher), None
                 alarms.append(self._move(entry, "escalate", moment))
             elif self._due(entry.until) and entry.state == "shelved":
@@ -218,3 +222,7 @@ class Lifecycle:
 
 def _rank(priority: Priority) -> int:
     return PRIORITIES.index(priority)
+
+
+def _above(priority: Priority) -> Priority:
+    return PRIORITIES[min(_rank(priority) + 1, len(PRIORITIES) - 1)]
