@@ -1,6 +1,8 @@
 """The story beside what the service made of it."""
 
+import os
 import shutil
+import subprocess
 import sys
 from collections import deque
 from collections.abc import Iterable
@@ -29,17 +31,29 @@ BAR = 10
 class Screen:
     """With `json`, standard output has only events, and the narration goes to standard error."""
 
-    def __init__(self, *, json: bool) -> None:
-        self._json = json
+    def __init__(self, *, json: bool, laps: int) -> None:
+        self._json, self._length = json, laps * story.LENGTH
         self._live = sys.stdout.isatty() and not json
-        self._cues = deque(story.CUES)
-        self._readings = np.concatenate([block.values for block in story.dive()])
+        self._cues = deque(story.cues(laps))
+        self._readings = np.concatenate([block.values for block in story.dive(laps)])
         self._believed: tuple[str, tuple[str, ...]] | None = None
 
     def introduce(self, speed: float) -> None:
         secho("Keelwatch demo: a simulated AUV dive", bold=True, err=self._json)
-        text = INTRODUCTION.format(channels=len(CHANNELS), length=story.LENGTH, speed=speed)
+        text = INTRODUCTION.format(channels=len(CHANNELS), length=self._length, speed=speed)
         echo(text, err=self._json)
+
+    def open_console(self, url: str) -> None:
+        secho(f"\nThe console is at {url} (Ctrl-C ends the demo).", bold=True, err=self._json)
+        # With no terminal, a text browser cannot take this one over, nor any other print on it.
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "webbrowser", url],
+            env={key: value for key, value in os.environ.items() if key != "TERM"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
     def show(self, events: Iterable[Event]) -> None:
         alarms = []
@@ -73,7 +87,7 @@ class Screen:
 
     def _gauges(self, verdict: Verdict) -> str:
         row = dict(zip(CHANNELS, self._readings[round(verdict.elapsed * RATE)], strict=True))
-        done = round(BAR * verdict.elapsed / story.LENGTH)
+        done = round(BAR * verdict.elapsed / self._length)
         parts = [f"{verdict.elapsed:9.2f} s", "#" * done + "." * (BAR - done)]
         parts += (f"{row[name]:{form}} {SENSORS[name].unit}" for name, form in GAUGES.items())
         line = "  ".join([*parts, f"{verdict.label} {verdict.confidence:.0%}"])
