@@ -9,6 +9,7 @@ from keelwatch.networks.base import Shape
 from keelwatch.training import abhfa
 from keelwatch.training.gradient import Batch, Objective, seeded
 from keelwatch.training.run import Run
+from keelwatch.training.triplets import batch_hard
 
 
 def as_the_paper_words_it(features, logits, labels, difficulty):
@@ -51,7 +52,7 @@ def test_pseudo_features_are_those_of_the_papers_procedure(monkeypatch, seed, co
 def test_the_triplet_loss_takes_each_anchors_hardest_pair():
     features, labels = torch.tensor([[0.0], [2.0], [3.0], [9.0]]), torch.tensor([0, 0, 1, 2])
     # Only class 0 has pairs: 2 - 3 + 0.3 is met, and 2 - 1 + 0.3 is not.
-    assert abhfa.batch_hard_triplet(features, labels, 0.3) == pytest.approx(1.3 / 2)
+    assert batch_hard(torch.cdist(features, features), labels, 0.3) == pytest.approx(1.3 / 2)
 
 
 @pytest.mark.parametrize("labels", [[0], [0, 0, 0], [0, 1, 2], [0, 0, 1, 1]])

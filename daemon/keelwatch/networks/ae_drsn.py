@@ -24,14 +24,14 @@ class JointAttention(nn.Module):
 class ShrinkageUnit(nn.Module):
     """The paper's AE-RSBU: map, shrink, attend, and add the shortcut (equations 1 to 8)."""
 
-    def __init__(self, width: int, kernel: int) -> None:
+    def __init__(self, width: int, kernel: int, attention: bool) -> None:
         super().__init__()
         self.branch = nn.Sequential(
             normalized_conv(width, width, kernel),
             nn.ReLU(),
             normalized_conv(width, width, kernel),
             SoftThreshold(width),
-            JointAttention(width),
+            JointAttention(width) if attention else nn.Identity(),
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -39,7 +39,10 @@ class ShrinkageUnit(nn.Module):
 
 
 class AeDrsn(Classifier):
-    """The defaults are the paper's network. It leaves `dropout` unstated."""
+    """The defaults are the paper's network. It leaves `dropout` unstated.
+
+    Without `attention`, this is the paper's baseline, DRSN.
+    """
 
     def __init__(
         self,
@@ -48,10 +51,13 @@ class AeDrsn(Classifier):
         width: int = 64,
         kernels: tuple[int, ...] = (3, 5, 7),
         dropout: float = 0.2,
+        attention: bool = True,
     ) -> None:
-        super().__init__(shape, width=width, kernels=tuple(kernels), dropout=dropout)
+        super().__init__(
+            shape, width=width, kernels=tuple(kernels), dropout=dropout, attention=int(attention)
+        )
         self.stem = nn.Sequential(normalized_conv(shape.channels, width, 7), nn.ReLU())
-        self.units = nn.Sequential(*(ShrinkageUnit(width, kernel) for kernel in kernels))
+        self.units = nn.Sequential(*(ShrinkageUnit(width, k, attention) for k in kernels))
         self.head = nn.Sequential(
             nn.Linear(width, 2 * width),
             nn.ReLU(),

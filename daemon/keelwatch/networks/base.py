@@ -33,8 +33,9 @@ class Network(nn.Module):
 
     Windows are normalized, and a masked channel is all zeros with `trusted` 0. A row of the output
     holds the class logits, one novelty score, and how much each channel drove the answer. With
-    a graded shape, each class's severity follows, as a share of its worst. `forward` becomes an
-    ONNX graph and a CUDA graph, so it may not branch on values or on the batch size.
+    a graded shape, each class's severity follows, as a share of its worst, or negative if it cannot
+    be told. `forward` becomes an ONNX graph and a CUDA graph, so it may not branch on values or on
+    the batch size.
     """
 
     def __init__(self, shape: Shape, **options: int | float | str | tuple[int, ...]) -> None:

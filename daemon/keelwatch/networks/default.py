@@ -27,11 +27,21 @@ class Discriminant(nn.Module):
         self.register_buffer("weight", torch.zeros(channels * size, heads * classes))
         self.register_buffer("bias", torch.zeros(heads * classes))
 
+    def matches(self, trusted: Tensor) -> Tensor:
+        """`[B, heads, 1]`: one for the head that was fitted on these very channels."""
+        return (1 - (trusted[:, None] - self.masks).abs().sum(-1, keepdim=True)).relu()
+
     def forward(self, features: Tensor, trusted: Tensor) -> Tensor:
-        mismatch = (trusted[:, None] - self.masks).abs().sum(-1, keepdim=True)
         logits = torch.addmm(self.bias, features.flatten(1), self.weight)
-        chosen: Tensor = logits.unflatten(1, (len(self.masks), -1)) * (1 - mismatch).relu()
+        chosen: Tensor = logits.unflatten(1, (len(self.masks), -1)) * self.matches(trusted)
         return chosen.sum(1)
+
+
+class Grader(Discriminant):
+    """The same linear maps, to each class's severity. Where it abstains, it gives -1."""
+
+    def forward(self, features: Tensor, trusted: Tensor) -> Tensor:
+        return super().forward(features, trusted).relu() + self.matches(trusted).sum(1) - 1
 
 
 class DefaultNetwork(Network):
@@ -50,6 +60,8 @@ class DefaultNetwork(Network):
             # The members of the ensemble lie side by side in one wide layer.
             self.hidden = nn.Linear(channels * (size + 2), hidden)
             self.output = nn.Linear(hidden, shape.classes)
+        if shape.graded:
+            self.grader = Grader(channels, size, shape.classes, heads)
 
     def standardized(self, windows: Tensor) -> Tensor:
         features: Tensor = (self.features(windows) - self.mean) / self.deviation
@@ -65,7 +77,9 @@ class DefaultNetwork(Network):
         logits = self.output(
             self.hidden(joined(features, strain(offsets) * usable, trusted)).relu()
         )
-        return torch.cat([logits + self.discriminant(features, trusted), novelty, drivers], 1)
+        grades = [self.grader(features, trusted)] if self.shape.graded else []
+        logits = logits + self.discriminant(features, trusted)
+        return torch.cat([logits, novelty, drivers, *grades], 1)
 
 
 def tamed(features: Tensor, trusted: Tensor) -> Tensor:

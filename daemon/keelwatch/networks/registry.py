@@ -12,6 +12,8 @@ NETWORKS = {
     "ae-drsn": "keelwatch.networks.ae_drsn:AeDrsn",
     "se-sdctnet": "keelwatch.networks.se_sdctnet:SeSdctNet",
     "haamtcn": "keelwatch.networks.haamtcn:Haamtcn",
+    "as-lslf": "keelwatch.networks.as_lslf:AsLslf",
+    "hgan-gcn": "keelwatch.networks.hgan_gcn:HganGcn",
 }
 
 

@@ -14,6 +14,7 @@ from keelwatch.networks.ae_drsn import AeDrsn
 from keelwatch.networks.base import Classifier
 from keelwatch.training.gradient import Batch, Objective, Recipe, descend, recall, seeded
 from keelwatch.training.run import Run
+from keelwatch.training.triplets import batch_hard
 
 if TYPE_CHECKING:
     from keelwatch.training.examples import Examples
@@ -68,8 +69,8 @@ class Abhfa(Objective):
         if len(labels):
             invented = functional.cross_entropy(self.network.head(pseudo), labels)
             loss += self._pseudo_weight * invented
-        both = torch.cat([features, pseudo]), torch.cat([batch.labels, labels])
-        return loss + self._triplet_weight * batch_hard_triplet(*both, MARGIN)
+        both, labels = torch.cat([features, pseudo]), torch.cat([batch.labels, labels])
+        return loss + self._triplet_weight * batch_hard(_distances(both, both), labels, MARGIN)
 
 
 def pseudo_features(
@@ -109,16 +110,6 @@ def candidates(scores: Tensor, labels: Tensor, difficulty: Tensor) -> Tensor:
         ranked[labels[ranked] == k] for k in difficulty.argsort(descending=True, stable=True)
     )
     return torch.cat([each[: max(1, int(BOUNDARY_SHARE * len(each)))] for each in classes])
-
-
-def batch_hard_triplet(features: Tensor, labels: Tensor, margin: float) -> Tensor:
-    """Asks that each feature's farthest classmate be `margin` nearer than its nearest stranger."""
-    distances = _distances(features, features)
-    same = labels[:, None] == labels
-    farthest = distances.where(same, 0).amax(1)
-    nearest = distances.where(~same, torch.inf).amin(1)
-    anchors = (same.sum(1) > 1) & ~same.all(1)
-    return (farthest - nearest + margin)[anchors].relu().sum() / anchors.sum().clamp(min=1)
 
 
 def _placement(features: Tensor, prototypes: Tensor, own: Tensor) -> tuple[Tensor, Tensor, Tensor]:

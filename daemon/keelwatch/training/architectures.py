@@ -17,10 +17,12 @@ FITTERS = {
     "ae-drsn": "keelwatch.training.abhfa:fit",
     "se-sdctnet": "keelwatch.training.se_sdctnet:fit",
     "haamtcn": "keelwatch.training.haamtcn:fit",
+    "as-lslf": "keelwatch.training.as_lslf:fit",
+    "hgan-gcn": "keelwatch.training.hgan_gcn:fit",
 }
-GRADING: set[str] = set()
+GRADING = {"as-lslf", "default"}
 """Those that learn severity."""
-SEMI_SUPERVISED: set[str] = set()
+SEMI_SUPERVISED = {"hgan-gcn"}
 """Those that learn from unlabelled logs."""
 
 type Fit = Callable[[Examples, Run], nn.Module]

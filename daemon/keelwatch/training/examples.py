@@ -96,7 +96,7 @@ def _cut(plan: Plan, takes: Sequence[Take], names: list[str]) -> Examples | None
     if not labels:
         return None
     return Examples(
-        dataclasses.replace(shape_of(spec), graded=bool(spec.severities)),
+        shape_of(spec),
         np.concatenate(values),
         np.concatenate(trusted),
         np.array(labels, np.int64),

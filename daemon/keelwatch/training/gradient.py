@@ -130,9 +130,10 @@ def descend(objective: Objective, examples: Examples, recipe: Recipe, run: Run) 
         drawn = windows[draw(windows.labels, ~held_out, size)]
         objective.begin_epoch(descent.epoch, drawn)
         objective.train()
-        for step, batch in enumerate(drawn.split(recipe.batch), descent.epoch * steps):
-            descent.step(mask_channels(batch, recipe.channel_dropout), step / steps / recipe.epochs)
-            run.progress(step / steps / recipe.epochs)
+        for step in range(steps):  # In equal batches, as batch norm cannot take a last one of one.
+            share = (descent.epoch + step / steps) / recipe.epochs
+            descent.step(mask_channels(drawn[step::steps], recipe.channel_dropout), share)
+            run.progress(share)
         objective.eval()
         descent.end_epoch(validation)
         if run.checkpoint:

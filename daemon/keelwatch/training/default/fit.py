@@ -9,7 +9,7 @@ from keelwatch.errors import KeelwatchError
 from keelwatch.networks.default import DefaultNetwork, joined, strain, tamed
 from keelwatch.stages.arrays import last_true
 from keelwatch.training.default import augment
-from keelwatch.training.default.discriminant import fit_discriminant, mean_by
+from keelwatch.training.default.discriminant import fit_discriminant, fit_grader, mean_by
 from keelwatch.training.default.ensemble import WIDTH, Ensemble, fit_ensemble
 from keelwatch.training.default.novelty import choose_parents, fit_novelty, weigh
 from keelwatch.training.default.pool import Pool, build_pool
@@ -57,6 +57,8 @@ def fit(examples: Examples, run: Run) -> DefaultNetwork:
                 pool, network.novelty, torch.stack([fitted for fitted, _ in folds]), steps, progress
             )
             logits = _combine(network, ensemble, pool, folds, masks)
+        if examples.severities is not None:
+            network.grader = fit_grader(pool, torch.as_tensor(examples.severities), masks)
     network.held_out = torch.cat([logits, novelty], 1).numpy()
     progress(1.0)
     return network.eval()
