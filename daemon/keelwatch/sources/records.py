@@ -49,7 +49,7 @@ class BootClock:
     def __init__(self, skipped: Counter[str]) -> None:
         self._skipped = skipped
         self._latest: int | None = None
-        self._shift = 0
+        self._shift = self._newest = 0
 
     def times(self, microseconds: Ints) -> Times | None:
         """None until some record has had a stamp."""
@@ -67,8 +67,10 @@ class BootClock:
         self._skipped += Counter({"step back of the clock": int(np.count_nonzero(resets))})
         shifts = self._shift + np.cumsum(resets)
         self._latest, self._shift = int(stamps[-1]), int(shifts[-1])
-        times: Times = stamps + shifts
-        return times
+        # Sensors' stamps lag by different amounts, and only the newest keeps the others in order.
+        newest = np.maximum.accumulate(np.maximum(stamps + shifts, self._newest))
+        self._newest = int(newest[-1])
+        return np.where(good, stamps + shifts, newest)
 
 
 def _in_step(stamps: Times) -> Bools:

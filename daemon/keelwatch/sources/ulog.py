@@ -35,6 +35,13 @@ _UNITS = {
     "rollspeed": "rad/s", "pitchspeed": "rad/s", "yawspeed": "rad/s",
     "position.yaw": "rad", "position.heading": "rad",
 }  # fmt: skip
+# PX4 mostly writes NaN for a value that it lacks.
+_UNKNOWN = {
+    "battery_status.voltage": 0.0,
+    "battery_status.current": -1.0,
+    "battery_status.discharged_mah": -1.0,
+    "battery_status.remaining": -1.0,
+}
 
 
 class _Topic(Struct, frozen=True):
@@ -175,8 +182,9 @@ def _topic(name: str, instance: int, formats: Mapping[str, Any]) -> _Topic:
         f"{name}[{instance}].{each}" if instance else f"{name}.{each}" for each in columns
     )
     units = tuple(_unit(f"{name}.{each}") for each in columns)
+    unknown = tuple(_unknown(f"{name}.{each}") for each in columns)
     stamp = np.dtype(parts[: parts.index(("timestamp", "<u8"))]).itemsize
-    return _Topic(name, np.dtype(parts), stamp, columns, Fields(names, units))
+    return _Topic(name, np.dtype(parts), stamp, columns, Fields(names, units, unknown))
 
 
 def _flattened(name: str, formats: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -191,3 +199,7 @@ def _flattened(name: str, formats: Mapping[str, Any]) -> Iterator[tuple[str, str
 def _unit(name: str) -> str:
     stem = name.rpartition("[")[0] if name.endswith("]") else name
     return next((unit for ending, unit in _UNITS.items() if stem.endswith(ending)), "")
+
+
+def _unknown(name: str) -> float | None:
+    return next((value for start, value in _UNKNOWN.items() if name.startswith(start)), None)

@@ -1,7 +1,7 @@
 """ROS 2 bags in SQLite."""
 
 import sqlite3
-from collections import Counter
+from collections import Counter, deque
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -22,14 +22,31 @@ def read_db3(path: Path, wanted: Wanted, skipped: Counter[str]) -> Messages:
             raise KeelwatchError(f"cannot be read as a ROS 2 bag ({error})") from None
         numbers = ", ".join(map(str, topics))
         query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({numbers})"
+        page, whole = _pages(path)
         try:
             # The index of times may lie in the part that was lost.
-            rows = database.execute(f"{query} ORDER BY {'timestamp' if _is_whole(path) else 'id'}")
-            for number, time, data in rows:
-                if type(time) is int and type(data) is bytes:
-                    yield topics[number], time, data
+            rows = database.execute(f"{query} ORDER BY {'timestamp' if whole else 'id'}")
+            messages = (
+                (topics[number], time, data)
+                for number, time, data in rows
+                if type(time) is int and type(data) is bytes
+            )
+            yield from messages if whole else _all_but_the_last(page, messages)
         except sqlite3.Error:
+            whole = False
+        if not whole:
             skipped["damaged end of the file"] += 1
+
+
+def _all_but_the_last(size: int, messages: Messages) -> Messages:
+    """SQLite fills a torn page with zeros, which would pass for readings."""
+    held, total = deque[tuple[Topic, int, bytes]](), 0
+    for message in messages:
+        held.append(message)
+        total += len(message[2])
+        while total - len(held[0][2]) >= size:
+            total -= len(held[0][2])
+            yield held.popleft()
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
@@ -50,8 +67,10 @@ def _rows(database: sqlite3.Connection, query: str) -> list[Any]:
     return []
 
 
-def _is_whole(path: Path) -> bool:
-    """Whether the file has as many pages as its header says."""
+def _pages(path: Path) -> tuple[int, bool]:
+    """The size of a page, and whether the file has as many as its header says."""
     with path.open("rb") as file:
         header = file.read(32)
-    return path.stat().st_size >= int.from_bytes(header[16:18]) * int.from_bytes(header[28:32])
+    size = int.from_bytes(header[16:18])
+    size = 1 << 16 if size == 1 else size
+    return size, path.stat().st_size >= size * int.from_bytes(header[28:32])
