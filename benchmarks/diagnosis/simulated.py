@@ -74,7 +74,7 @@ def main():
     parser.add_argument("parts", nargs="*", choices=list(TRAINING))
     parser.add_argument("--hours", type=float, default=10)
     parser.add_argument("--late", type=float, default=3600, help="when the late fault begins")
-    parser.add_argument("--seed", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=9000)
     arguments = parser.parse_args()
     recipe = shipped("simulated-auv")
     for part in arguments.parts or TRAINING:

@@ -15,7 +15,9 @@ from keelwatch.stages.fault_alarms import delays
 from keelwatch.stages.plan import Plan
 from keelwatch.training.examples import Examples
 
-_WEIGHTS = (0.3, 0.5, 0.8, 1.2, 1.8, 2.7)
+# Classes that are far apart in training would ask for ever more weight, and a manoeuvre that
+# training never saw could then raise a fault in a few windows.
+_WEIGHTS = (0.3, 0.5, 0.8, 1.2)
 _DEAD_ZONES = (0.0, 0.7, 1.5)
 _STRETCH = 10  # Window lengths.
 _MOST_WINDOWS = 6000  # Enough to choose two numbers.
