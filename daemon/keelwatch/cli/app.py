@@ -18,6 +18,7 @@ EXTRAS |= {"can": "nmea2000", "nmea2000": "nmea2000", "serial": "nmea0183"}
 EXTRAS |= {"paho": "mqtt", "websockets": "signalk"}
 EXTRAS |= {"h5py": "matlab", "mcap": "ros", "rosbags": "ros"}
 EXTRAS |= {"nptdms": "tdms", "pyulog": "ulog", "soundfile": "wav"}
+EXTRAS |= {"dask": "dask", "distributed": "dask"}
 EXTRAS |= {"prometheus_client": "prometheus", "urllib3": "webhook"}
 
 

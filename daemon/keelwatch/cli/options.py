@@ -29,3 +29,10 @@ Epochs = Annotated[int | None, Option(min=1, metavar="N", help="Passes over the 
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed repeats a run.")
 ]
+Jobs = Annotated[
+    int,
+    Option("--jobs", "-j", min=0, max=1024, metavar="N", help="Processes; 0 is one for each core."),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster that you trust.")
+]
