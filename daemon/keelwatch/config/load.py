@@ -149,6 +149,9 @@ class _Reader:
     def _unpack(self, node: yaml.Node, hint: Any, name: str) -> Any:
         """Goes only as deep as the pipeline's types do, so no file can nest further."""
         bare = _bare(hint)
+        if isinstance(node, yaml.SequenceNode) and get_origin(hint) is Union:  # A name or a list.
+            lists = (each for each in map(_bare, get_args(hint)) if get_origin(each) is tuple)
+            bare = next(lists, bare)
         shape, parts = get_origin(bare) or bare, get_args(bare)
         section = isinstance(shape, type) and issubclass(shape, Section)
         if isinstance(node, yaml.MappingNode):

@@ -60,6 +60,8 @@ class Channel(Section, frozen=True):
     """With either of these the channel is `field * scale + offset`, whatever the units."""
     unavailable: Annotated[tuple[Marker, ...], Meta(max_length=16)] = ()
     """Values of the field that mean "no reading", beside those that its protocol defines."""
+    optional: bool = False
+    """Some vessels lack it, so it raises no alarm until it has reported."""
     rate: Rate | None = None
     """Samples a second, where that is not the pipeline's rate."""
     sensor: Name | None = None

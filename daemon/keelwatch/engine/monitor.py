@@ -121,8 +121,8 @@ class Monitor:
         yield from follow_rules(step, episodes)
         yield from self._sensors.follow(step, episodes)
         if self.plan.spec is None:
-            seen = step.steps.judgement.trusted[step.index]
-            memory.state = "watching" if seen.all() else "degraded" if seen.any() else "blind"
+            seen = step.steps.judgement.trusted[step.index][~step.unfitted]
+            memory.state = "blind" if not seen.any() else "watching" if seen.all() else "degraded"
         elif step.steps.full[step.index]:
             opinion, drivers = self._opinion(step, scores)
             memory.state = _state(opinion, step)

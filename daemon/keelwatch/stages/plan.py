@@ -51,6 +51,7 @@ class Plan:
         self.declared = declared = [pipeline.channels[channel] for channel in self.channels]
         self.command = _bools(each.kind == "command" for each in declared)
         self.vibration = _bools(each.kind == "vibration" for each in declared)
+        self.optional = _bools(each.optional for each in declared)
         self.turn = _floats(_turn(each) for each in declared)
         sensors = [each.sensor or index for index, each in enumerate(declared)]
         self.twins = np.array([[one == other for other in sensors] for one in sensors])

@@ -102,6 +102,8 @@ def _by_source(step: Step, current: list[int], episodes: Episodes) -> dict[str, 
     flowing = {alarm for alarm, bits in zip(alarms, step.flags, strict=True) if not bits & NO_DATA}
     groups: dict[str, list[int]] = {}
     for column, (alarm, unread) in enumerate(zip(alarms, step.unread.tolist(), strict=True)):
+        if step.unfitted[column]:
+            continue
         awaited = unread and not current[column] & Flag.OUT_OF_RANGE
         if not alarm or (awaited and alarm not in flowing and alarm not in episodes.active):
             alarm = _UNHEARD

@@ -22,8 +22,12 @@ class Step:
 
     @cached_property
     def flagged(self) -> dict[str, int]:
+        """A channel that the vessel lacks is worth a word only if the model wants it."""
+        wanted = self.plan.inputs if self.plan.spec else 0
         return {
-            name: bits for name, bits in zip(self.plan.channels, self.flags, strict=True) if bits
+            self.plan.channels[column]: bits
+            for column, bits in enumerate(self.flags)
+            if bits and (column < wanted or not self.unfitted[column])
         }
 
     @cached_property
@@ -31,6 +35,13 @@ class Step:
         """Which channels have yet to give a good sample."""
         unread: Bools = np.isnan(self.steps.reading[self.index])
         return unread
+
+    @cached_property
+    def unfitted(self) -> Bools:
+        """Which optional channels have given no sample at all, good or bad."""
+        silent = self.steps.judgement.flags[self.index] & flags.Flag.OUT_OF_RANGE == 0
+        unfitted: Bools = self.plan.optional & self.unread & silent
+        return unfitted
 
     @property
     def sensor_flags(self) -> SensorFlags:

@@ -116,13 +116,20 @@ def _transducer(kind: str, code: str) -> tuple[Fields, float, float]:
 
 
 def _transducers(cells: Cells) -> Iterator[Reading]:
+    """One that is malformed does not cost the readings of those after it."""
+    malformed = None
     for start in range(1, len(cells) - 2, 4):
         kind, text, code, name = (*cells[start : start + 4], "")[:4]
         if kind:
             layout, scale, offset = _transducer(kind[:2], code[:2])
-            value = number(text)
+            try:
+                value = number(text)
+            except ValueError as error:
+                value, malformed = None, error
             instance = f"[{name.strip() or start // 4 + 1}]"
             yield instance, layout, [None if value is None else value * scale + offset]
+    if malformed:
+        raise malformed
 
 
 SENTENCES: Final[dict[str, Callable[[Cells], Iterator[Reading]]]] = {

@@ -23,7 +23,8 @@ _ALSO_KEYS: Final = {("fluidLevel", "type")}
 class _Shape(NamedTuple):
     """Which of a message's fields, by their places, tell its instance and its values."""
 
-    keys: list[int]
+    keys: list[tuple[int, int]]
+    """Each with the value that means it is not given."""
     numbers: list[int]
     flags: list[tuple[int, int, list[int]]]
     """Each set of flags: its place, the value that means none is known, and its bits."""
@@ -118,7 +119,7 @@ class Nmea2000Decoder(LineDecoder[Frame]):
             values = [
                 v if end <= size else None for v, end in zip(values, shape.ends, strict=False)
             ]
-        keys = [_key(message.fields[at]) for at in shape.keys if raw[at] is not None]
+        keys = [_key(message.fields[at]) for at, none in shape.keys if raw[at] not in (None, none)]
         name = f"{message.id}[{':'.join(keys)}]" if keys else message.id
         self.sink.put(name, str(source), shape.layout, values)
 
@@ -135,7 +136,7 @@ class Nmea2000Decoder(LineDecoder[Frame]):
             if _NOT_A_VALUE.fullmatch(field.id):
                 continue
             if field.part_of_primary_key or (info.id, field.id) in _ALSO_KEYS:
-                keys.append(at)
+                keys.append((at, (1 << field.bit_length) - 1))
             elif field.field_type in _NUMBERS:
                 numbers.append(at)
                 unit = given.unit_of_measurement or ""

@@ -3,6 +3,8 @@
 import re
 from base64 import b64decode
 from collections.abc import Callable
+from functools import reduce
+from operator import xor
 from typing import Final, NamedTuple
 
 
@@ -41,12 +43,18 @@ def _actisense(source: str, destination: str, pgn: str, data: str) -> Frame:
 
 
 def _seasmart(content: str, pgn: str, source: str, data: str, checksum: str) -> Frame:
-    remainder = int(checksum, 16)
-    for byte in content.encode():
-        remainder ^= byte
-    if remainder:
-        raise ValueError(content)
+    _verify(content, checksum)
     return Frame(int(pgn, 16), int(source, 16), 255, bytes.fromhex(data), whole=True)
+
+
+def _shipmodul(content: str, pgn: str, source: str, data: str, checksum: str) -> Frame:
+    _verify(content, checksum)
+    return Frame(int(pgn, 16), int(source, 16), 255, bytes.fromhex(data)[::-1], whole=None)
+
+
+def _verify(content: str, checksum: str) -> None:
+    if reduce(xor, content.encode(), int(checksum, 16)):
+        raise ValueError(content)
 
 
 def _ikonvert(pgn: str, source: str, destination: str, data: str) -> Frame:
@@ -63,10 +71,11 @@ def _of_size(frame: Frame, size: str) -> Frame:
 _FORMS: Final[dict[str, Callable[..., Frame]]] = {
     r",[0-7],(\d{5,6}),(\d{1,3}),(\d{1,3}),(\d{1,4}),(HH(?:,HH)*)\s*$": _plain,  # canboat
     r" \S+ ([01]H{7})#((?:HH){1,8})(?: [RT])?\s*$": _can,  # candump -l
-    r" [RT] ([01]H{7})((?: HH){1,8})\s*$": _can,  # Yacht Devices RAW
-    r"(?:[a-z]\S* +|<0x)([01]H{7})>? +\[([1-8])\] +(HH(?: HH){0,7})\s*$": _sized_can,  # candump
-    r"(?<=\d) (HH)(HH)H (H{5}) ((?:HH)+)\s*$": _actisense,  # Actisense ASCII
+    r"(?: [RT] |(?m:^))([01]H{7})((?: HH){1,8})\s*$": _can,  # Yacht Devices RAW
+    r"(?:[a-z]\S* +|<0x)([01]H{7})>? +\[([1-8])\] +(HH(?: HH){0,7})(?: +'.*')?\s*$": _sized_can,
+    r"(?:(?<=\d) |(?m:^))(HH)(HH)H (H{5}) ((?:HH)+)\s*$": _actisense,  # Actisense ASCII
     r"\$(PCDIN,(H{6}),H{8},(HH),((?:HH)+))\*(HH)": _seasmart,
+    r"\$(MXPGN,(H{6}),[0-7]H(HH),((?:HH)+))\*(HH)": _shipmodul,
     r"!PDGY,(\d{5,6}),[0-7],(\d{1,3}),(\d{1,3}),[\d.]+,([\w+/=]+)\s*$": _ikonvert,
 }
 FORMS: Final = [(re.compile(f.replace("H", "[0-9A-Fa-f]")), read) for f, read in _FORMS.items()]
