@@ -72,7 +72,7 @@ def situation(watch: Watch) -> Situation:
     alarms = sorted(status.alarms, key=_urgency)
     sensors = [_sensor(watch, name, each) for name, each in watch.plots.sensors.items()]
     monitors = [_monitor(watch, name, status) for name in status.monitors]
-    headline = next(_headlines(alarms, monitors, sensors))
+    headline = next(_headlines(alarms, monitors, sensors, status.health.get("service.lag", 0)))
     if watch.trouble or watch.quiet_for > PATIENCE:
         detail = f"Last heard {watch.quiet_for:.0f} s ago. Nothing below is current."
         headline = Headline("lost", "No contact with the service", detail)
@@ -121,7 +121,7 @@ def _monitor(watch: Watch, name: str, status: Status) -> MonitorView:
 
 
 def _headlines(
-    alarms: list[Alarm], monitors: list[MonitorView], sensors: list[SensorView]
+    alarms: list[Alarm], monitors: list[MonitorView], sensors: list[SensorView], lag: float
 ) -> Iterator[Headline]:
     """All that could be said, the gravest first."""
     if announced := [alarm for alarm in alarms if alarm.state in _ANNOUNCED]:
@@ -130,6 +130,8 @@ def _headlines(
         yield Headline(worst.priority, title, worst.action or worst.message)
     if blind := [each.name for each in monitors if each.state == "blind"]:
         yield Headline("doubt", "Cannot assess", f"No good data for {_some(blind)}.")
+    if lag > PATIENCE:
+        yield Headline("doubt", "Running behind", f"The samples in hand are {lag:.0f} s old.")
     if hidden := [alarm.id for alarm in alarms if alarm.active]:
         yield Headline("doubt", "Alarm set aside", f"Still active: {_some(hidden)}.")
     for each in monitors:

@@ -14,7 +14,8 @@ from keelwatch.messages import Alarm, Verdict
 from keelwatch.pages.plots import Plots
 from keelwatch.transport.addresses import Remote
 from keelwatch.transport.client import Client
-from keelwatch.transport.protocol import Look, Sights, Status
+from keelwatch.transport.notify import Notifier
+from keelwatch.transport.protocol import Status
 from keelwatch.transport.subscriber import Subscriber
 
 HISTORY: Final = 10_000
@@ -31,11 +32,6 @@ _GATHERING: Final = 0.05
 log = logging.getLogger(__name__)
 
 
-class _Client(Client):
-    def look(self, request: Look) -> Sights:
-        return self._ask("queries", request, Sights)
-
-
 class Watch:
     """`run` writes, in a thread of its own. Others read while they hold `lock`."""
 
@@ -49,10 +45,10 @@ class Watch:
         self.verdicts: dict[str, Verdict] = {}
         self.plots, self.spectra = Plots(), Spectra()
         self._state_dir, self._remote = state_dir, remote
-        self._client = _Client(state_dir, remote=remote, timeout=PATIENCE)
-        self._look = Look()
+        self._client = Client(state_dir, remote=remote, timeout=PATIENCE)
+        self._run, self._serial = "", 0
         self._heard = time.monotonic()
-        self._stopping = threading.Event()
+        self._stopping, self._systemd = threading.Event(), Notifier()
 
     @property
     def quiet_for(self) -> float:
@@ -70,6 +66,8 @@ class Watch:
                 if str(error) != self.trouble:
                     log.warning("%s", error)
                 self.trouble = str(error)
+                changed()
+                self._systemd.alive()
                 self._stopping.wait(PERIOD)
 
     def _follow(self, changed: Callable[[], object]) -> None:
@@ -90,6 +88,7 @@ class Watch:
                     self.status, self._heard, self.trouble = status, time.monotonic(), ""
                     self.version += 1
                 changed()
+                self._systemd.alive()
 
     def _listen(self, subscriber: Subscriber, until: float) -> None:
         """An alarm cuts the wait short."""
@@ -104,12 +103,12 @@ class Watch:
                     self.plots.note(message)
 
     def _take_sights(self) -> None:
-        sights = self._client.look(self._look)
+        sights = self._client.look(self._run, self._serial)
         with self.lock:
-            if sights.run != self._look.run:
+            if sights.run != self._run:
                 self.plots, self.spectra, self.verdicts = Plots(), Spectra(), {}
             for traces in sights.traces:
                 self.plots.add(traces, _FINEST)
                 self.spectra.add(traces)
             self.plots.forget(self.plots.now - PAST)
-        self._look = Look(run=sights.run, serial=sights.serial)
+        self._run, self._serial = sights.run, sights.serial

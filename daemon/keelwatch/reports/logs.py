@@ -5,15 +5,25 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from keelwatch.reports.output import Output, readable
 from keelwatch.reports.part import Part
+from keelwatch.reports.wear import FEWEST_LOGS, trends
 
 
 def write_report(output: Output, pipeline: str, parts: Iterable[Part]) -> None:
     """`parts` come in the order in which their logs were named."""
     runs = _in_order(list(parts))
     subject = Path(runs[0].name).name if len(runs) == 1 else f"{len(runs)} logs"
-    output.write(f"{subject} · Keelwatch report", {"pipeline": readable(pipeline), "runs": runs})
+    data = {
+        "pipeline": readable(pipeline),
+        "trends": trends([dict(run.measures) for run in runs])
+        if len(runs) >= FEWEST_LOGS
+        else None,
+        "runs": [replace(run, measures=[]) for run in runs],
+    }
+    output.write(f"{subject} · Keelwatch report", data)
 
 
 def _in_order(runs: list[Part]) -> list[Part]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from operator import attrgetter
 from typing import Final
 
@@ -24,8 +25,8 @@ class _Mistake(Struct):
     what: str
     right: float
     """The share of its verdicts that were right."""
-    strip: list[str]
-    """The commonest verdict in each equal part of it."""
+    strip: list[tuple[str, int]]
+    """The commonest verdict in each equal part of it, and for how many parts in a row."""
     expected: str
     alarms: list[str]
 
@@ -69,13 +70,14 @@ def _mistake(outcome: Outcome, rank: int, what: str) -> _Mistake:
     labels = [label for label, _ in outcome.verdicts]
     size = len(labels) // _STRIP + 1
     parts = (Counter(labels[start : start + size]) for start in range(0, len(labels), size))
+    commonest = (part.most_common(1)[0][0] for part in parts)
     return _Mistake(
         log=readable(outcome.name),
         label=outcome.label,
         rank=rank,
         what=what,
         right=share(label == outcome.expected for label in labels),
-        strip=[part.most_common(1)[0][0] for part in parts],
+        strip=[(label, len(list(same))) for label, same in groupby(commonest)],
         expected=outcome.expected,
         alarms=list(dict.fromkeys(alarm.id for alarm in outcome.alarms)),
     )

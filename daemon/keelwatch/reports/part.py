@@ -6,14 +6,14 @@ from typing import Final
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
-from keelwatch.messages import PRIORITIES, Alarm
+from keelwatch.messages import PRIORITIES, Alarm, Priority
 from keelwatch.pages.episodes import episodes
 from keelwatch.pages.lines import merged
 from keelwatch.pages.plots import MonitorPlot, SensorPlot, Window
 from keelwatch.reports.run import Run
 from keelwatch.reports.summary import Trouble, headline, sentences
+from keelwatch.reports.wear import Measure
 
 _MOST_SPANS: Final = 400
 
@@ -23,6 +23,7 @@ class Change(Struct):
     elapsed: float
     utc: str | None
     by: str
+    severity: float | None
 
 
 class Episode(Struct):
@@ -30,6 +31,14 @@ class Episode(Struct):
     changes: list[Change]
     witnesses: list[str]
     close_ups: list[SensorPlot]
+
+
+class Lane(Struct):
+    """One alarm on the timeline."""
+
+    id: str
+    priority: Priority
+    spans: list[list[float]]
 
 
 class Part(Struct, kw_only=True):
@@ -41,8 +50,9 @@ class Part(Struct, kw_only=True):
     title: str
     summary: list[str]
     health: dict[str, float | None]
+    measures: list[tuple[Measure, float]]
     raised: int
-    troubles: list[Trouble]
+    lanes: list[Lane]
     episodes: list[Episode]
     monitors: list[MonitorPlot]
     sensors: list[SensorPlot]
@@ -61,8 +71,13 @@ def part_of(run: Run, most_episodes: int) -> Part:
         title=title,
         summary=list(sentences(run, troubles)),
         health=_health(run, troubles),
+        measures=[
+            (Measure(name, quantity, sensor.unit), value)
+            for name, sensor in run.plots.sensors.items()
+            for quantity, value in run.means[name].figures(sensor.kind).items()
+        ],
         raised=len(own),
-        troubles=[_coarse(trouble, min(most_episodes, _MOST_SPANS)) for trouble in troubles],
+        lanes=[_lane(trouble, min(most_episodes, _MOST_SPANS)) for trouble in troubles],
         episodes=[_episode(each, run) for each in _chosen(own, most_episodes)],
         monitors=[run.plots.monitor(name, window) for name in run.plots.hops],
         sensors=[run.plots.sensor(name, window) for name in run.plots.sensors],
@@ -73,7 +88,7 @@ def _troubles(own: Sequence[list[Alarm]], run: Run) -> list[Trouble]:
     found: dict[str, Trouble] = {}
     for episode in own:
         first = episode[0]
-        trouble = found.setdefault(first.id, Trouble(first.id, first.kind, first.priority, []))
+        trouble = found.setdefault(first.id, Trouble(first, first.priority, []))
         end = next((each.elapsed for each in episode if not each.active), None)
         trouble.spans.append(
             (first.elapsed, max(run.seconds, first.elapsed) if end is None else end)
@@ -84,8 +99,8 @@ def _troubles(own: Sequence[list[Alarm]], run: Run) -> list[Trouble]:
     return list(found.values())
 
 
-def _coarse(trouble: Trouble, most: int) -> Trouble:
-    return replace(trouble, spans=merged(np.array(trouble.spans), most).tolist())
+def _lane(trouble: Trouble, most: int) -> Lane:
+    return Lane(trouble.first.id, trouble.priority, merged(np.array(trouble.spans), most).tolist())
 
 
 def _health(run: Run, troubles: Sequence[Trouble]) -> dict[str, float | None]:
@@ -93,7 +108,7 @@ def _health(run: Run, troubles: Sequence[Trouble]) -> dict[str, float | None]:
     scores = {name: run.tallies[name].score for name in run.plots.hops}
     judged = (each for each in run.plots.sensors.values() if each.judged is not None)
     for name in sorted({name for each in judged for name in each.monitors} - scores.keys()):
-        own = (it for it in troubles if it.kind == "fault" and it.id.startswith(f"{name}/"))
+        own = (it for it in troubles if (it.first.kind, it.first.monitor) == ("fault", name))
         spans = np.array([span for trouble in own for span in trouble.spans]).reshape(-1, 2)
         tripped = float(np.diff(merged(spans, len(spans))).sum())
         scores[name] = round(100 * (1 - tripped / run.seconds), 1) if run.seconds else None
@@ -113,5 +128,7 @@ def _chosen(own: list[list[Alarm]], most: int) -> list[list[Alarm]]:
 
 def _episode(changes: list[Alarm], run: Run) -> Episode:
     first = changes[0]
-    brief = [Change(each.change, each.elapsed, each.utc, each.by) for each in changes]
+    brief = [
+        Change(each.change, each.elapsed, each.utc, each.by, each.severity) for each in changes
+    ]
     return Episode(first, brief, run.witnesses(first), run.close_ups.get(first.seq, []))

@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from typing import Final
 
 from keelwatch.messages import Alarm, Event
-from keelwatch.pages.plots import Plots, SensorPlot, Window
+from keelwatch.pages.plots import Plots, SensorPlot, Window, unpacked
 from keelwatch.reports.health import Tally
+from keelwatch.reports.wear import Means
 from keelwatch.traces import Traces
 
 BEFORE: Final = 30.0
@@ -26,6 +27,7 @@ class Run:
         self.began: datetime | None = None
         self.alarms: list[Alarm] = []
         self.tallies: dict[str, Tally] = defaultdict(Tally)
+        self.means: dict[str, Means] = defaultdict(Means)
         self.close_ups: dict[int, list[SensorPlot]] = {}
         """By the `seq` of their alarm."""
         self._recent = Plots()
@@ -52,6 +54,8 @@ class Run:
     def add(self, traces: Traces) -> None:
         if traces.utc:
             self.began = datetime.fromisoformat(traces.utc) - timedelta(seconds=traces.now)
+        for name, samples in traces.samples.items():
+            self.means[name].add(unpacked(samples.values))
         self.plots.add(traces)
         points = self.points_each
         self.plots.reduce(lambda line: line.thinned(points) if len(line) > 2 * points else line)

@@ -8,7 +8,7 @@ from keelwatch.errors import KeelwatchError
 from keelwatch.messages import Alarm
 from keelwatch.transport import protocol
 from keelwatch.transport.addresses import Endpoint, Remote, SocketName
-from keelwatch.transport.protocol import Done, Page, Refused, Request, Status
+from keelwatch.transport.protocol import Done, Page, Refused, Request, Sights, Status
 from keelwatch.transport.wire import encode
 
 
@@ -33,6 +33,9 @@ class Client:
 
     def since(self, seq: int, epoch: str = "") -> Page:
         return self._ask("queries", protocol.Since(seq=seq, epoch=epoch), Page)
+
+    def look(self, run: str, serial: int) -> Sights:
+        return self._ask("queries", protocol.Look(run=run, serial=serial), Sights)
 
     def ack(self, alarm_id: str, *, by: str = "") -> list[Alarm]:
         return self._command(protocol.Acknowledge(id=alarm_id, by=by))

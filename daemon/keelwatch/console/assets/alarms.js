@@ -1,11 +1,11 @@
 // The standing alarms, with the commands that each allows.
 
-import { priorityBadge } from "alarm.js";
+import { priorityBadge, severityNote } from "alarm.js";
 import { attempt, command } from "api.js";
 import { openDetail, when } from "detail.js";
 import { openDialog } from "dialog.js";
 import { card, h, refresh } from "dom.js";
-import { counted, number } from "words.js";
+import { counted } from "words.js";
 
 const STATES = {
   unacknowledged: "Not acknowledged",
@@ -19,9 +19,15 @@ const SHELVES = { "10 minutes": 600, "1 hour": 3600, "8 hours": 28_800, "1 day":
 
 export function alarmList() {
   const [list, count, notice] = [h("ul.alarms"), h("span.soft"), h("p.notice", { role: "alert" })];
-  const element = card("Alarms", count, notice, list);
+  // Only those that were on the page at the click, so that none is acknowledged unseen.
+  let waiting = [];
+  const acknowledge = () => Promise.all(waiting.map((id) => command({ action: "ack", id })));
+  const all = h("button", { onclick: () => attempt(all, notice, acknowledge) }, "Acknowledge all");
+  const element = card("Alarms", h("div.row", count, all), notice, list);
   const show = (standing, lost) => {
     element.hidden = !standing.length;
+    waiting = standing.filter(({ commands }) => commands.includes("ack")).map(({ alarm }) => alarm.id);
+    all.hidden = lost || waiting.length < 2;
     count.textContent = `${standing.filter(({ alarm }) => alarm.active).length} active`;
     refresh(list, [standing, lost], () => standing.map((each) => row(each, lost, notice)));
   };
@@ -43,9 +49,9 @@ function row({ alarm, commands }, disabled, notice) {
   return h("li", { "data-tone": alarm.priority, "data-state": alarm.state, "data-id": id },
     priorityBadge(alarm),
     h("div.what",
-      h("div", h("strong", id), alarm.severity != null && h("span.soft", ` · severity ${number(alarm.severity, 2)}`),
+      h("div", h("strong", id), severityNote(alarm),
         alarm.active && alarm.action && h("span.action", alarm.action)),
-      h("div.soft", alarm.message)),
+      h("div.soft.message", { title: alarm.message }, alarm.message)),
     h("div.state",
       h("div", STATES[alarm.state], shelf, !alarm.durable && " (not saved)"),
       h("small", when(alarm), alarm.by && ` by ${alarm.by}`)),

@@ -1,6 +1,6 @@
 // Past alarms, to filter and to export.
 
-import { priorityBadge } from "alarm.js";
+import { priorityBadge, severityNote } from "alarm.js";
 import { ask, attempt, download, oneAtATime } from "api.js";
 import { fullWhen, openDetail } from "detail.js";
 import { card, h, icon, refresh, table } from "dom.js";
@@ -33,7 +33,7 @@ function listing({ count, alarms }) {
     h("time", fullWhen(alarm)),
     priorityBadge(alarm),
     h("button.link", { "data-key": `open ${alarm.seq}`, onclick: () => openDetail(alarm) }, alarm.id),
-    capital(alarm.change),
+    [capital(alarm.change), severityNote(alarm)],
     h("span.soft", alarm.by ? `By ${alarm.by}` : alarm.message),
   ]);
   const shown = count > alarms.length ? `The latest ${alarms.length} of ` : "";

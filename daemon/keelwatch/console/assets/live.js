@@ -1,24 +1,27 @@
 // Each sensor's trust, what the models believe, and the traces behind both.
 
+import { severityNote } from "alarm.js";
 import { ask, oneAtATime } from "api.js";
 import { pen, Span, sweep, unpack } from "chart.js";
 import { badge, card, h, refresh } from "dom.js";
 import { figure, monitorFigures, showSensor } from "figures.js";
+import { health } from "system.js";
 import { capital, labelWords, number, percent } from "words.js";
 
-const SPANS = { "1 minute": 60, "15 seconds": 15, "3 minutes": 180, "10 minutes": 600 };
+const SPANS = { "15 seconds": 15, minute: 60, "3 minutes": 180, "10 minutes": 600 };
 const TRUST = { trusted: "good", doubted: "doubt", failed: "failed", stale: "lost", waiting: "idle" };
 const MONITOR = { watching: "good", degraded: "doubt", blind: "failed", standby: "idle", waiting: "idle" };
 
 export function liveView() {
   const span = new Span(-60, 0);
   const choice = h("select", { "aria-label": "Time shown", onchange: () => span.reset([-choice.value, 0]) },
-    Object.entries(SPANS).map(([text, value]) => h("option", { value }, `Last ${text}`)));
-  const [monitorList, sensorList, tally] = [h("ul.list"), h("ul.list.sensors"), h("span.soft")];
-  const [beliefs, traces, spectra] = [h("div.figures"), h("div.figures"), h("div.figures")];
+    Object.entries(SPANS).map(([text, value]) => h("option", { value, selected: value === 60 }, `Last ${text}`)));
+  const [monitorList, sensorList, hostList] = [h("ul.list"), h("ul.list.sensors"), h("ul.list.host")];
+  const tally = h("span.soft");
+  const [beliefs, traces, spectra] = [h("div.figures.beliefs"), h("div.figures"), h("div.figures")];
   const [diagnosis, vibration] = [card("Diagnosis", null, beliefs), card("Vibration spectra", null, spectra)];
   const element = h("div.live",
-    h("div.stack", card("Monitors", null, monitorList), card("Sensors", tally, sensorList)),
+    h("div.stack", card("Monitors", null, monitorList), card("Sensors", tally, sensorList), card("Host", null, hostList)),
     h("div.stack", diagnosis, card("Traces", choice, traces), vibration));
   const plots = { monitor: new Map(), sensor: new Map(), spectrum: new Map() };
 
@@ -43,10 +46,12 @@ export function liveView() {
   });
 
   const show = (situation) => {
-    const { monitors, sensors, alarms } = situation;
+    const { monitors, sensors, alarms, status } = situation;
     arrange(situation);
     refresh(monitorList, monitors, () => monitors.map(monitorRow));
     refresh(sensorList, sensors, () => sensors.map(sensorRow));
+    const host = status ? health(status, "host.") : [];
+    refresh(hostList, host, () => host.map(([name, value]) => h("li", h("span", name), h("span.value", value))));
     tally.textContent = `${sensors.filter(({ trust }) => trust === "trusted").length} of ${sensors.length} trusted`;
     // The traces behind the standing alarms come first.
     const witnesses = alarms.flatMap(({ alarm }) => [alarm.channel, ...alarm.evidence.map(({ channel }) => channel)]);
@@ -81,15 +86,14 @@ function spectrumFigure(name, unit) {
     const line = { ...unpack(drawn), ...pen(0) };
     const peak = line.y.indexOf(Math.max(...line.y));
     if (peak >= 0) span.reset([0, line.x.at(-1)]);
-    made.show({ lines: [line] }, [{ name: peak < 0 ? "no recent samples" : `peak at ${number(line.x[peak], 3)} Hz`, ...pen(0) }]);
+    made.show({ lines: [line], floor: 0 }, [{ name: peak < 0 ? "no recent samples" : `peak at ${number(line.x[peak], 3)} Hz`, ...pen(0) }]);
   };
   return { elements: [made.element], charts: [made.chart], show };
 }
 
 function monitorRow({ name, state, has_model: hasModel, verdict }) {
   const sure = verdict && (verdict.reason || `${percent(Math.min(verdict.confidence, 0.99))} sure`);
-  const severity = verdict?.severity != null && `, severity ${number(verdict.severity, 2)}`;
-  const belief = verdict ? [h("strong", labelWords(verdict.label)), h("span.soft", ` · ${sure}`, severity)] : "No current verdict";
+  const belief = verdict ? [h("strong.belief", { "data-healthy": verdict.label.toLowerCase() === "normal" }, labelWords(verdict.label)), h("span.soft", ` · ${sure}`), severityNote(verdict)] : "No current verdict";
   return h("li", h("span", name), badge(MONITOR[state], capital(state)), hasModel && h("div.wide", belief));
 }
 

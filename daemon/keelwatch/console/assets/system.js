@@ -20,28 +20,30 @@ const HEALTH = {
   "service.bad_frames": ["Frames refused", whole],
 };
 
+/** The name, value and note of each channel of health whose key has `prefix`. */
+export const health = (status, prefix) =>
+  Object.entries(HEALTH)
+    .filter(([key]) => key.startsWith(prefix) && key in status.health)
+    .map(([key, [name, text, note]]) => [name, text(status.health[key]), note]);
+
 export function systemView() {
   const element = h("div.stack");
   return { element, show: ({ status }) => status && refresh(element, status, describe) };
 }
 
 function describe(status) {
-  const health = (prefix) =>
-    Object.entries(HEALTH)
-      .filter(([key]) => key.startsWith(prefix) && key in status.health)
-      .map(([key, [name, text, note]]) => [name, text(status.health[key]), note]);
   const journal = status.durable ? badge("good", "Saving") : badge("failed", "Cannot be written");
   const service = [
     ["Running for", clock(status.uptime)],
     ["Journal", journal, `${whole(status.seq)} changes`],
-    ...health("service."),
+    ...health(status, "service."),
     ...Object.entries(status.devices).map(([name, device]) => ["Model runs on", device.toUpperCase(), name]),
   ];
   const sources = Object.entries(status.sources).map(([name, source]) => [
     name, `${source.quiet_for.toFixed(1)} s ago`, ...[source.rows, source.lost, source.duplicates].map(whole),
   ]);
   return [
-    card("Host", null, h("div.padded", tiles(health("host.")))),
+    card("Host", null, h("div.padded", tiles(health(status, "host.")))),
     card("Service", null, h("div.padded", tiles(service))),
     card("Sources", null, sources.length
       ? table(["Source", "Last block", "Rows", "Blocks lost", "Duplicates"], sources)

@@ -5,12 +5,15 @@ import { apart, capital, number, percent } from "words.js";
 
 export const priorityBadge = ({ priority }) => badge(priority, capital(priority));
 
+export const severityNote = ({ severity }) => severity != null && h("span.soft", ` · severity ${number(severity, 2)}`);
+
 /** `when` words the time of a change. */
 export function explanation(alarm, changes, when) {
   const flags = Object.entries(alarm.sensor_flags).map(([name, reasons]) => `${name} (${reasons.join(", ")})`);
   const facts = [
     ["Confidence", alarm.confidence != null && percent(Math.min(alarm.confidence, 0.99))],
     ["Severity", alarm.severity != null && number(alarm.severity, 3)],
+    ["Escalates at severity", alarm.escalates_at != null && number(alarm.escalates_at, 3)],
     ["Sensor or machine", alarm.suspects.join(", ")],
     ["Judged without", alarm.without.join(", ")],
     ["Sensor flags", flags.join(", ")],
@@ -21,7 +24,7 @@ export function explanation(alarm, changes, when) {
     alarm.evidence.length > 0 && [h("h4", "Evidence"), h("div.evidence", alarm.evidence.map(gauge))],
     facts.length > 0 && h("dl.facts", facts.map(([name, value]) => [h("dt", name), h("dd", value)])),
     h("h4", "Changes"),
-    h("ol.changes", changes.map((each) => h("li", h("time", when(each)), capital(each.change), each.by && ` by ${each.by}`))),
+    h("ol.changes", changes.map((each) => h("li", h("time", when(each)), capital(each.change), each.by && ` by ${each.by}`, severityNote(each)))),
   ];
 }
 

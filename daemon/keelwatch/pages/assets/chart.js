@@ -4,8 +4,8 @@
 import { fill, h } from "dom.js";
 import { apart, clock, number } from "words.js";
 
-const MARGIN = { left: 56, right: 14, top: 6, bottom: 22 };
-const DASHES = [[], [7, 3], [2, 2], [7, 3, 2, 3]];
+const MARGIN = { left: 56, right: 18, top: 6, bottom: 22 };
+const DASHES = [[], [7, 3], [2, 2], [7, 3, 2, 3], [13, 3]];
 const HATCHES = { filled: ".", doubted: "/", failed: "x" };
 const COLOURS = 8;
 
@@ -92,7 +92,7 @@ export class Chart {
 
   /**
    * `lines` have `x`, `y` and a pen, and may have a `name` and `dots`. `band` is a range of y,
-   * `level` a y to rule off, `moment` an x, and `marks` are flagged stretches.
+   * `level` a y to rule off, `floor` one to keep in sight, `moment` an x, and `marks` are flagged stretches.
    * It may be a function, which is called only when the chart is in sight.
    */
   draw(content) {
@@ -136,7 +136,7 @@ export class Chart {
     const { plot, sources } = this.#parts;
     const { band, level, moment, marks = [] } = this.#content;
     const lines = this.#content.lines.map((line) => within(line, this.span));
-    const [start, end] = this.y ?? extent(lines, level);
+    const [start, end] = this.y ?? extent(lines, level, this.#content.floor);
     this.#stale = false;
     this.element.dataset.range = `${start} ${end}`;
     plot.x_range.setv({ start: this.span.start, end: this.span.end });
@@ -235,8 +235,8 @@ function dotsOf({ y, dots }) {
   return found;
 }
 
-function extent(lines, level) {
-  let [low, high] = level == null ? [Infinity, -Infinity] : [0, level];
+function extent(lines, level, floor) {
+  let [low, high] = [floor ?? Infinity, level ?? -Infinity];
   for (const { y } of lines) {
     for (const value of y) {
       if (value < low) low = value;
@@ -278,7 +278,7 @@ function assemble({ time, whole }) {
     }),
     level: new Bokeh.HSpan({ line_dash: [4, 4] }),
     moment: new Bokeh.VSpan({ line_width: 1.5, line_dash: [4, 3] }),
-    lines: new Bokeh.MultiLine({ line_color: tint, line_dash: field("dash"), line_width: 1.4 }),
+    lines: new Bokeh.MultiLine({ line_color: tint, line_dash: field("dash"), line_width: 1.5 }),
     dots: new Bokeh.Scatter({ size: field("size"), fill_color: tint, line_color: null }),
   };
   const sources = {};
@@ -306,6 +306,7 @@ function axis(ticker, labels) {
     formatter,
     axis_line_color: null,
     major_tick_line_color: null,
+    minor_tick_line_color: null,
     major_tick_out: 0,
     major_label_text_font: getComputedStyle(document.body).fontFamily,
     major_label_text_font_size: "11px",
@@ -314,8 +315,8 @@ function axis(ticker, labels) {
 
 function clockTicker() {
   const tickers = [
-    new Bokeh.AdaptiveTicker({ max_interval: 10, num_minor_ticks: 0 }),
-    new Bokeh.AdaptiveTicker({ base: 60, mantissas: [1, 2, 5, 10, 15, 30], min_interval: 10, max_interval: 1800 }),
+    new Bokeh.AdaptiveTicker({ max_interval: 0.5 }),
+    new Bokeh.AdaptiveTicker({ base: 60, mantissas: [1, 2, 5, 10, 15, 30], min_interval: 1, max_interval: 1800 }),
     new Bokeh.AdaptiveTicker({ base: 3600, mantissas: [1, 2, 4, 6, 12, 24, 48, 120, 240], min_interval: 3600 }),
   ];
   return new Bokeh.CompositeTicker({ tickers, desired_num_ticks: 5 });

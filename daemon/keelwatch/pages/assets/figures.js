@@ -19,13 +19,18 @@ function key({ name, mark, colour, dash }) {
   const swatch = mark
     ? h("i.swatch", { "data-mark": mark })
     : h("i.stroke", { "data-dash": dash, style: { color: `var(--${colour})` } });
-  return h("span", swatch, name);
+  return h("span", { title: name }, swatch, name);
 }
 
 /** For a `SensorPlot`. `usual` adds its healthy range, and `moment` a time. */
 export function showSensor(target, plot, { shift = 0, usual, moment } = {}) {
   const marks = plot.marks.map((each) => ({ ...each, spans: each.spans.map((span) => span.map((x) => x + shift)) }));
-  const entries = marks.map(({ words, tone }) => ({ name: words, mark: tone }));
+  // Reasons that look alike share an entry, and the pointer's readout tells them apart.
+  const entries = [...Map.groupBy(marks, ({ tone }) => tone)].map(([mark, own]) => ({
+    name: mark === "filled" ? "filled" : own.map(({ words }) => words).join("; "),
+    mark,
+  }));
+  if (moment != null) entries.push({ name: "raised", colour: "text", dash: 1 });
   if (usual) entries.unshift({ name: "healthy level", mark: "usual" });
   target.show(() => ({ lines: [{ ...unpack(plot.line, shift), ...pen(0) }], marks, band: usual, moment }), entries);
 }
@@ -43,9 +48,10 @@ export function monitorFigures(name, options) {
     const limit = { name: "unknown above 1", colour: "soft", dash: 1 };
     for (const [target, line, level, entries] of [[novelty, plot.novelty, 1, [limit]], [severity, plot.severity]]) {
       target.element.hidden = !line;
-      if (line) target.show(() => ({ lines: [{ ...unpack(line, shift), ...pen(0) }], level }), entries);
+      if (line) target.show(() => ({ lines: [{ ...unpack(line, shift), ...pen(0) }], level, floor: 0 }), entries);
     }
   };
+  classes.element.classList.add("classes");
   novelty.element.hidden = severity.element.hidden = true;
   const all = [classes, novelty, severity];
   return { elements: all.map((each) => each.element), charts: all.map((each) => each.chart), show };

@@ -1,8 +1,8 @@
 // One log: its summary, the alarms in time above the traces, and the evidence for each.
 
-import { explanation, priorityBadge } from "alarm.js";
+import { explanation, priorityBadge, severityNote } from "alarm.js";
 import { Span } from "chart.js";
-import { badge, card, fill, h, icon, iconButton, tiles } from "dom.js";
+import { card, fill, h, icon, iconButton, tiles } from "dom.js";
 import { figure, monitorFigures, showSensor } from "figures.js";
 import { clock, counted, date, number } from "words.js";
 
@@ -16,7 +16,7 @@ export function logView(run) {
   if (!run.sensors.length) return [banner, summary];
   const traces = traceCard(run, span);
   const left = run.raised - run.episodes.length;
-  const note = left > 0 && h("span.soft", `${counted(left, "repeat")} or lesser alarms are on the timeline only`);
+  const note = left > 0 && h("span.soft", `The timeline has ${counted(left, "lesser alarm")} more`);
   const alarms = run.episodes.map((episode, index) => episodeView(episode, run, span, traces, index < 3));
   const overview = card("Timeline", zoomTools(span), timeline(run, span), monitors(run, span));
   return [banner, summary, overview, alarms.length > 0 && card("Alarms and their evidence", note, alarms), traces];
@@ -40,15 +40,15 @@ function zoomTo(span, start, end) {
   span.show(start - margin, end + margin);
 }
 
-function timeline({ troubles }, span) {
+function timeline({ lanes: alarms }, span) {
   const bar = (id) => ([start, end]) =>
     h("button.bar", {
       title: `${id}, ${clock(start)} to ${clock(end)}`,
       style: { "--from": start, "--to": end },
       onclick: () => zoomTo(span, start, end),
     });
-  const lanes = troubles.map(({ id, priority, spans }) =>
-    h("div.lane", { "data-tone": priority }, h("div.row", h("strong", id), badge(priority, priority)), h("div.track", spans.map(bar(id)))));
+  const lanes = alarms.map(({ id, priority, spans }) =>
+    h("div.lane", { "data-tone": priority }, h("div.row", h("strong", id), priorityBadge({ priority })), h("div.track", spans.map(bar(id)))));
   const element = h("div.timeline", lanes.length ? lanes : h("p.soft", "No alarm was raised."));
   const update = () => {
     element.style.setProperty("--start", span.start);
@@ -95,7 +95,7 @@ function episodeView(episode, run, span, traces, open) {
     h("div.stack", explanation(alarm, changes, when), h("div", h("button", { onclick: locate }, "Show in the traces"))),
     h("div.stack", closeUps(episode, run)));
   return h("details", { open, ontoggle },
-    h("summary", priorityBadge(alarm), h("strong", alarm.id),
+    h("summary", priorityBadge(alarm), h("span", h("strong", alarm.id), severityNote(alarm)),
       h("time", `${clock(alarm.elapsed)} to ${end == null ? "the end" : clock(end)}`)),
     body);
 }

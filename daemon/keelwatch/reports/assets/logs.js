@@ -5,38 +5,53 @@ import { badge, card, fill, h, icon, table } from "dom.js";
 import { figure } from "figures.js";
 import { clock, counted, date } from "words.js";
 
-const TONES = ["good", "doubt", "low", "medium", "high", "critical", "lost"];
+const TONES = ["good", "doubt", "failed", "low", "medium", "high", "critical"];
 const byText = new Intl.Collator("en", { numeric: true }).compare;
 
 let order = { column: 0, sign: 1 };
 
-export function logsView(runs) {
+export function logsView({ runs, trends }) {
   const monitors = [...new Set(runs.flatMap((run) => Object.keys(run.health)))];
-  const tone = TONES[Math.max(...runs.map((run) => TONES.indexOf(run.tone)).filter((rank) => rank < 6), 0)];
+  const tone = TONES.findLast((each) => runs.some((run) => run.tone === each));
   const count = (test) => runs.filter(test).length;
-  const [alarmed, unread, doubted] = [count((run) => run.raised), count((run) => run.tone === "lost"), count((run) => run.tone === "doubt")];
+  const [alarmed, unread, doubted] = [count((run) => run.raised), count((run) => run.error), count((run) => run.tone === "doubt")];
   const notes = [
-    `${clock(runs.reduce((sum, run) => sum + run.seconds, 0))} in all.`,
+    `Their length in all is ${clock(runs.reduce((sum, run) => sum + run.seconds, 0))}.`,
     unread > 0 && ` ${unread} could not be read.`,
     doubted > 0 && ` ${doubted} raised no alarm but cannot be called healthy.`,
   ];
-  const shown = tone === "good" && unread ? "doubt" : tone;
+  const span = new Span(0.5, runs.length + 0.5);
   return [
-    h("section.banner", { "data-tone": shown }, icon(shown),
+    h("section.banner", { "data-tone": tone }, icon(tone),
       h("div", h("h1", `${alarmed || "None"} of ${counted(runs.length, "log")} raised an alarm`), h("p", notes))),
     monitors.length > 0 && card("Health from log to log", null,
-      h("p.empty", "It falls as the data grow less like healthy running, which begins before any alarm. Compare a monitor only with itself."),
-      h("div.figures", monitors.map((name) => trend(name, runs)))),
+      h("p.empty", "The score falls as the data grow less like healthy running. Compare a monitor only with itself."),
+      h("div.figures", monitors.map((name) => health(name, runs, span)))),
+    trends && card("What is changing", null,
+      h("p.empty", trends.length
+        ? "These move steadily from log to log. Wear does that, and so does a change of mission or of season."
+        : "No channel's level or noise moves steadily from log to log."),
+      h("div.figures.wear", trends.map((each) => trend(each, runs, span)))),
     card("Logs", null, listing(runs, monitors)),
   ];
 }
 
-function trend(name, runs) {
+function health(name, runs, span) {
+  const scores = runs.map((run) => run.health[name]);
+  const lowest = Math.min(...scores.map((score) => score ?? 100), 75);
+  return series(name, "health score, by the number of the log", scores, runs, { span, height: 220, y: [lowest - 5, 103] });
+}
+
+function trend({ measure: { channel, quantity, unit }, correlation, values }, runs, span) {
+  const note = `${quantity}${unit && ` in ${unit}`}, ${correlation > 0 ? "rising" : "falling"}`;
+  return series(channel, note, values, runs, { span, height: 140 });
+}
+
+function series(title, note, values, runs, options) {
   const xText = (x) => runs[Math.round(x) - 1]?.name ?? "";
-  const span = new Span(0.5, runs.length + 0.5);
-  const made = figure(name, "health score against the number of the log", { span, height: 220, time: false, whole: true, y: [-4, 104], zoom: true, xText });
+  const made = figure(title, note, { time: false, whole: true, zoom: true, xText, ...options });
   const dots = runs.map(() => (runs.length > 60 ? 4 : 7));
-  made.show({ lines: [{ x: runs.map((_, index) => index + 1), y: runs.map((run) => run.health[name] ?? NaN), dots, ...pen(0) }] });
+  made.show({ lines: [{ x: runs.map((_, index) => index + 1), y: values.map((value) => value ?? NaN), dots, ...pen(0) }] });
   return made.element;
 }
 
@@ -48,7 +63,7 @@ function listing(runs, monitors) {
     runs.some((run) => run.began) && ["Began (UTC)", (run) => run.began ?? "", (began) => h("time", began && date(began))],
     ["Length", (run) => run.seconds, (seconds) => clock(seconds)],
     ["Result", (run) => TONES.indexOf(run.tone), (_, index) => badge(runs[index].tone, runs[index].title)],
-    ["Alarms", (run) => run.troubles.map(({ id }) => id).join(", ")],
+    ["Alarms", (run) => run.lanes.map(({ id }) => id).join(", ")],
     ...monitors.map((name) => [`Health of ${name}`, (run) => run.health[name] ?? -1, meter]),
   ].filter(Boolean);
   const element = h("div.listing");

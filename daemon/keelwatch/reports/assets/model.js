@@ -11,7 +11,7 @@ export function modelView(data) {
   return [
     h("div.title", h("h1", data.subject), h("p.soft", `Judged on ${counted(data.recordings, "recording")}`)),
     data.warnings.map((text) => h("section.banner.warning", { "data-tone": "doubt" }, badge("doubt", "Warning"), h("div", capital(text), "."))),
-    card("Figures", null, h("div.padded", tiles(figures))),
+    card("Figures", null, h("div.padded", { style: { "--tile": "205px" } }, tiles(figures))),
     h("div.pair", card("Confusion matrix", h("span.soft", "Labels down, last verdicts across"), confusion(data)), card("Calibration", null, calibration(data.calibration))),
     mistakes(data),
     data.stress.length ? data.stress.map(stress) : card("Stress", null, unstressed),
@@ -30,7 +30,7 @@ function confusion({ confusion: counts, verdicts, expected }) {
       return shaded(right ? "good" : "failed", 0.25 + (0.75 * row[verdict]) / total, `${right ? "✓" : "✗"} ${row[verdict]}`);
     })];
   });
-  return h("div.matrix", table(["", ...verdicts.map((verdict) => h("span", labelWords(verdict)))], rows));
+  return h("div.matrix", { "data-crowded": verdicts.length > 6 || verdicts.join("").length > 90 }, table(["", ...verdicts.map((verdict) => h("span", labelWords(verdict)))], rows));
 }
 
 function calibration(bins) {
@@ -52,10 +52,11 @@ function mistakes({ mistakes: worst, wrong }) {
     h("span.path", each.log),
     each.label,
     [h("div", each.what), each.alarms.length > 0 && h("small", `Raised ${each.alarms.join(", ")}`)],
-    h("div.strip", each.strip.map((verdict) => h("i.swatch", { "data-mark": mark(verdict, each.expected), title: labelWords(verdict) }))),
+    h("div.strip", each.strip.map(([verdict, flex]) =>
+      h("i.swatch", { "data-mark": mark(verdict, each.expected), title: labelWords(verdict), style: { flex } }))),
     percent(each.right),
   ]);
-  const legend = h("span.legend", Object.entries({ right: "right", failed: "wrong", filled: "cannot assess" })
+  const legend = h("span.legend.key", Object.entries({ right: "right", failed: "wrong", filled: "cannot assess" })
     .map(([kind, name]) => h("span", h("i.swatch", { "data-mark": kind }), name)));
   const title = wrong > worst.length ? `Worst mistakes: ${worst.length} of ${wrong}` : "Worst mistakes";
   return card(title, legend, table(["Recording", "Label", "What went wrong", "Verdicts over time", "Right"], rows));

@@ -15,7 +15,7 @@ function route() {
   const number = runs?.length === 1 ? 1 : Number(location.hash.slice("#log-".length));
   if (!runs) fill(main, modelView(data));
   else if (runs[number - 1]) fill(main, runs.length > 1 && pager(number, runs.length), logView(runs[number - 1]));
-  else fill(main, logsView(runs));
+  else fill(main, logsView(data));
   sweep();
   scrollTo(0, 0);
 }
