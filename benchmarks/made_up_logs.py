@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 def samples(rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Nanoseconds from the start and rows by channels, in pieces. Every format holds them exactly."""
+    """Nanoseconds from the start and rows by channels, in pieces that every format holds."""
     random = np.random.default_rng(0)
     for first in range(0, rows, _ROWS_AT_ONCE):
         times = PERIOD * np.arange(first, min(first + _ROWS_AT_ONCE, rows))

@@ -59,7 +59,7 @@ def test_a_pipeline_is_read_with_its_defaults(load):
     [
         ("window", "windw", 11, "unknown key `windw` in `hull`; did you mean `window`?"),
         ("window", "Window", 11, "did you mean `window`?"),
-        ("unit", "zzz", 4, "unknown key `zzz` in `depth`; use kind, unit, rate"),
+        ("unit", "zzz", 4, "unknown key `zzz` in `depth`; use kind, unit, field"),
         ("angle", "angel", 6, "`angel` is not one of measured, vibration, angle, command"),
         ("[stuck]", "[stuck, spiky]", 7, "`spiky` is not one of wrong_rate, out_of_range, stuck"),
         ("critical", "urgent", 20, "`urgent` is not one of low, medium, high, critical"),

@@ -177,7 +177,7 @@ def test_the_hosts_health_is_a_source_of_channels_like_any_other(tmp_path, state
 def test_a_bug_in_the_engine_is_an_alarm_and_not_a_loop_of_crashes(pipeline, state, monkeypatch):
     with rig.serving(pipeline, state):
         with monkeypatch.context() as patch:
-            patch.setattr("keelwatch.engine.monitor.Monitor.advance", lambda _: 1 / 0)
+            patch.setattr("keelwatch.engine.monitor.Monitor.advance", lambda *_: 1 / 0)
             rig.play(state, 10)
         assert "ZeroDivisionError" in rig.wait_for(state, "system/engine").message
         rig.play(state, rig.CYCLE)

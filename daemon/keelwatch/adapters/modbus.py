@@ -105,7 +105,7 @@ class ModbusFeed(Feed):
             self.sink.put(name, "modbus", _VALUE, [value])
 
     def close(self) -> None:
-        self._client.close()  # type: ignore[no-untyped-call]
+        self._client.close()
 
     def _read(self, request: _Request) -> Sequence[int]:
         count, device = request.end - request.start, request.device
@@ -119,7 +119,11 @@ class ModbusFeed(Feed):
             return ()
         self.sink.heard += 1
         self._resting.pop(device, None)
-        words: Sequence[int] = () if answer.isError() else answer.registers or answer.bits[:count]
+        words: Sequence[int] = ()
+        if not answer.isError():
+            words = (
+                answer.registers if "registers" in _READS[request.table] else answer.bits[:count]
+            )
         if len(words) != count:
             why = f"exception {answer.exception_code}" if answer.isError() else "wrong length"
             self.sink.skipped[f"{why} for {request.table} {request.start} of device {device}"] += 1

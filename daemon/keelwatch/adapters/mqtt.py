@@ -23,7 +23,7 @@ class MqttFeed(Feed):
         for message in self._broker.read(timeout):
             self.sink.heard += 1
             if self.sink.wanted(message.topic) and (
-                reason := self._put(message.topic, message.payload, retained=message.retain)
+                reason := self._put(message.topic, bytes(message.payload), retained=message.retain)
             ):
                 self.sink.skipped[reason] += 1
 

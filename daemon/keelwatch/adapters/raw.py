@@ -63,4 +63,5 @@ class RawFeed(Feed):
         if self._type != "int24":
             return np.frombuffer(data, np.dtype(self._type).newbyteorder("<")).astype(np.float64)
         parts = np.frombuffer(data, [("low", "<u2"), ("high", "i1")])
-        return parts["high"] * 65536.0 + parts["low"]
+        whole: Floats = parts["high"] * 65536.0 + parts["low"]
+        return whole

@@ -100,6 +100,7 @@ class Ngt1Feed(StreamFeed):
     def _receive(self, data: bytes, now: int) -> None:
         for event, content in self._codec.receive(data):
             if event == "frame":
-                self._decoder.receive(Frame(*content[1:], whole=True), now)
+                _, pgn, source, destination, payload = content
+                self._decoder.receive(Frame(pgn, source, destination, payload, whole=True), now)
             elif event == "error":
                 self.sink.skipped["bad frame"] += 1

@@ -228,5 +228,6 @@ def _plain(error: msgspec.ValidationError, value: object, hint: Any) -> str:
     text = re.sub(r"`\w+`", lambda word: _WORDS.get(word[0], word[0]), text)
     text = text.replace("Object missing required field", "it needs")
     if isinstance(value, str):
-        text = f"{text.partition(', got')[0]}, got `{value[:60]}`"
+        text = text.partition(", got")[0]
+        text += "" if "://" in value else f", got `{value[:60]}`"  # A URL may hold a password.
     return text[0].lower() + text[1:]

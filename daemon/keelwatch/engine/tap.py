@@ -130,7 +130,7 @@ def _describe(pipeline: Pipeline, plans: Iterable[Plan]) -> dict[str, Sensor]:
                 monitors=[*(before.monitors if before else ()), plan.name],
                 unit=declared.unit,
                 kind=declared.kind,
-                usual=usual.get(channel, {}).get("level", before and before.usual),
+                usual=usual.get(channel, {}).get("level") or (before.usual if before else None),
                 max_gap=float(plan.max_gap[column] + 1.5) / plan.rate,
                 patience=max(pipeline.silence, step + float(plan.stale_after[column]) / plan.rate),
             )

@@ -1,7 +1,7 @@
 """Workers behind a Dask scheduler."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 
 from distributed import Client, KilledWorker
 
@@ -13,7 +13,7 @@ class Cluster:
 
     def __init__(self, address: str) -> None:
         self._client = Client(address, timeout=TIMEOUT, set_as_default=False)
-        self._executor = self._client.get_executor(pure=False)
+        self._executor: Executor = self._client.get_executor(pure=False)
 
     def size(self) -> int:
         return max(len(self._client.nthreads()), 1)

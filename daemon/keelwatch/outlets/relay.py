@@ -82,22 +82,21 @@ class Relay:
 
     def _connect(self) -> None:
         """Nothing is queued during an outage: the service's journal is the queue."""
+        self._ask()
         place = self._bookmark.place if self._bookmark else None
         feed = self._subscribe(since=place.seq, epoch=place.epoch) if place else self._subscribe()
-        with feed:
-            self._ask()
-            with closing(self._open()) as outlet:
-                opened = time.monotonic()
-                if not self._trouble:
-                    log.info("connected")
-                while not self._stopping:
-                    outlet.show()
-                    self._turn(feed, outlet)
-                    if self._trouble and time.monotonic() > opened + SETTLED:
-                        log.info("working again")
-                        self._trouble, self._retry = "", FIRST_RETRY
-                self._board.fall_silent("Keelwatch has stopped reporting here.")
+        with feed, closing(self._open()) as outlet:
+            opened = time.monotonic()
+            if not self._trouble:
+                log.info("connected")
+            while not self._stopping:
                 outlet.show()
+                self._turn(feed, outlet)
+                if self._trouble and time.monotonic() > opened + SETTLED:
+                    log.info("working again")
+                    self._trouble, self._retry = "", FIRST_RETRY
+            self._board.fall_silent("Keelwatch has stopped reporting here.")
+            outlet.show()
 
     def _turn(self, feed: Subscriber, outlet: Outlet) -> None:
         message = feed.receive(TURN)
@@ -119,7 +118,12 @@ class Relay:
         self._notifier.alive()
 
     def _deliver(self, outlet: Outlet, alarm: Alarm) -> None:
-        if self._bookmark:
+        if self._bookmark is None:
+            return
+        if self._bookmark.place is None:
+            self._ask()  # The service has only now appeared, and its feed begins with old alarms.
+        place = self._bookmark.place
+        if place is None or place.epoch != alarm.epoch or place.seq < alarm.seq:
             outlet.deliver(alarm)
             self._bookmark.place, self._retry = Place(alarm.epoch, alarm.seq), FIRST_RETRY
 

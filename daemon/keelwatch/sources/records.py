@@ -70,7 +70,8 @@ class BootClock:
         # Sensors' stamps lag by different amounts, and only the newest keeps the others in order.
         newest = np.maximum.accumulate(np.maximum(stamps + shifts, self._newest))
         self._newest = int(newest[-1])
-        return np.where(good, stamps + shifts, newest)
+        times: Times = np.where(good, stamps + shifts, newest)
+        return times
 
 
 def _in_step(stamps: Times) -> Bools:

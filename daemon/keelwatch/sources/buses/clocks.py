@@ -8,7 +8,6 @@ from keelwatch.messages import SECOND
 DAY: Final = 86_400 * SECOND
 MAX_DELAY: Final = 3 * SECOND
 """A message that seems to have taken longer has a clock that wrapped or restarted."""
-_RELAXING: Final = 50  # The least delay is forgotten by a fiftieth of a second each second.
 _DATED: Final = range(946_684_800 * SECOND, 4_102_444_800 * SECOND)  # The years 2000 to 2099.
 
 
@@ -21,16 +20,20 @@ class Latency:
 
     def __init__(self) -> None:
         self.delay = 0
-        self._least: int | None = None
-        self._arrival = 0
+        self._stamp = self._since = -(1 << 62)
+        self._least = self._least_before = 1 << 62
 
     def update(self, arrival: int, stamp: int) -> None:
-        offset, least = arrival - stamp, self._least
-        if least is not None:
-            least += (arrival - self._arrival) // _RELAXING
-        if least is None or not 0 <= offset - least <= MAX_DELAY:
-            least = offset
-        self.delay, self._least, self._arrival = offset - least, least, arrival
+        if -MAX_DELAY < stamp - self._stamp <= 0:  # An old reading, or a clock that stands still.
+            return
+        self._stamp, offset = stamp, arrival - stamp
+        # Only the last second or two say what is usual, so a slow clock cannot pile up a delay.
+        if arrival - self._since > SECOND:
+            self._since, self._least_before, self._least = arrival, self._least, offset
+        self._least = min(self._least, offset)
+        self.delay = offset - min(self._least, self._least_before)
+        if self.delay > MAX_DELAY:
+            self.delay, self._least, self._least_before = 0, offset, offset
 
 
 class Steady:

@@ -31,7 +31,7 @@ def _dated(found: re.Match[str]) -> int:
 
 def _counted(found: re.Match[str]) -> int:
     """Seconds, unless only a finer unit makes it a Unix time of this century."""
-    unit = SECOND // 1000 ** max((len(found[1].lstrip("0")) - 9) // 3, 0)
+    unit: int = SECOND // 1000 ** max((len(found[1].lstrip("0")) - 9) // 3, 0)
     return int(found[1]) * unit + _fraction(found[2]) * unit // SECOND
 
 

@@ -75,7 +75,7 @@ type Ticks[Frame] = Callable[[Line[Frame]], int | None]
 class LineLog[Frame](MessageLog):
     """Timed by its stamps; or else by a clock that it carries; or else by counting messages."""
 
-    decoder: ClassVar[Callable[[Sink], LineDecoder[Frame]]]
+    decoder: ClassVar[type[LineDecoder[Frame]]]
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -83,7 +83,7 @@ class LineLog[Frame](MessageLog):
 
     def read(self, wanted: Wanted) -> Iterator[list[Block]]:
         sink, steady = Sink(self.skipped, wanted), Steady(self.skipped)
-        decoder = type(self).decoder(sink)
+        decoder = self.decoder(sink)
         lines = filter(None, map(decoder.parse, self._lines()))
         head = list(islice(lines, _HEAD))
         ticks, fine = self._choose_clock(decoder, head)

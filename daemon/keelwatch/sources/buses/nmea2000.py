@@ -163,7 +163,7 @@ def _key(field: Any) -> str:
 def _word(text: str) -> str:
     """`Low Oil Pressure` as `lowOilPressure`, like the library's own names."""
     first, *rest = re.findall(r"[A-Za-z0-9]+", text) or [""]
-    return first.lower() + "".join(word.capitalize() for word in rest)
+    return "".join([first.lower(), *(word.capitalize() for word in rest)])
 
 
 class Nmea2000Log(LineLog[Frame]):
