@@ -4,18 +4,20 @@ python -m benchmarks.service.exposure
 """
 
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
+SHARED = "keelwatch-.service.d"
 UNITS = [
     ("keelwatch@.service", ()),
     ("keelwatch@.service", ("network.conf",)),
     ("keelwatch@.service", ("gpu.conf",)),
     ("keelwatch@.service", ("gpu.conf", "network.conf")),
-    ("keelwatch-adapter@.service", ()),
+    *((f"keelwatch-{each}@.service", ()) for each in ("adapter", "outlet", "console")),
 ]
 
 
@@ -25,6 +27,7 @@ def exposure(unit: str, drop_ins: Sequence[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / unit
         path.write_text("\n".join(file.read_text() for file in files))
+        shutil.copytree(SYSTEMD / SHARED, Path(folder, SHARED))
         remarks = _analyze("verify", str(path))
         assert "keelwatch" not in remarks, remarks
         report = _analyze("security", "--offline=true", str(path))
