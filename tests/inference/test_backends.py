@@ -124,7 +124,7 @@ def test_auto_takes_the_cpu_without_complaint_unless_gpu_and_torch_are_there(
     monkeypatch.setattr(device, "find_spec", lambda name: torch or None)
     scorer = open_scorer(Bundle.load(folder), "auto")
     assert (scorer.device, scorer.fallback) == ("cpu", "")
-    with pytest.raises(KeelwatchError, match="no NVIDIA GPU" if torch else r"keelwatch\[cuda\]"):
+    with pytest.raises(KeelwatchError, match="no NVIDIA GPU" if torch else r"\[cuda\]"):
         open_scorer(Bundle.load(folder), "cuda")
 
 

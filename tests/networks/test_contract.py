@@ -1,6 +1,6 @@
 """What every architecture in the registry must do."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from keelwatch.inference.backends import load_network, network_scorer, open_scor
 from keelwatch.inference.bundle import Bundle, agree
 from keelwatch.inference.torch_backend import for_inference
 from keelwatch.networks.registry import NETWORKS
+from keelwatch.training import gradient
 from keelwatch.training.architectures import FITTERS, fitter
 from keelwatch.training.examples import Examples
 from keelwatch.training.export import write_bundle
@@ -40,8 +41,8 @@ def masked(examples):
     return values, trusted
 
 
-def fit(arch, examples, seed=0, epochs=1, progress=lambda share: None):
-    return fitter(arch)(examples, Run(seed=seed, epochs=epochs, progress=progress))
+def fit(arch, examples, epochs=1, **run):
+    return fitter(arch)(examples, Run(epochs=epochs, **run))
 
 
 @cache
@@ -111,9 +112,26 @@ def test_it_never_reads_a_value_on_the_host_which_a_cuda_graph_forbids(arch):
     assert scores.shape == (2, 7)
 
 
-def test_a_seed_repeats(arch):
-    first, second = (fit(arch, tones(48, seed=5), seed=7, epochs=2).state_dict() for _ in range(2))
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
+def test_a_seed_repeats_even_if_training_is_stopped_and_goes_on(arch, tmp_path, monkeypatch):
+    def stop_halfway(share):
+        if share >= 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(gradient, "CHECKPOINT_SECONDS", 0)
+    again = partial(fit, arch, tones(40, seed=5), epochs=4, seed=7)
+    saved, shares = tmp_path / "state.safetensors", []
+    with pytest.raises(KeyboardInterrupt):
+        again(checkpoint=saved, progress=stop_halfway)
+    resumed = again(checkpoint=saved, progress=shares.append)
+    torch.testing.assert_close(resumed.state_dict(), again().state_dict(), rtol=0, atol=0)
+    assert shares[0] == (0 if arch == "default" else 0.5)  # The default takes only seconds.
+
+
+def test_a_search_has_settings_to_move_and_they_change_the_fit(arch):
+    examples, usual = tones(40, seed=5), Run(epochs=2)
+    before = fitter(arch)(examples, usual).state_dict()
+    after = fit(arch, examples, 2, position=dict.fromkeys(usual.settings, 0.5)).state_dict()
+    assert any(not torch.equal(before[name], after[name]) for name in before)
 
 
 def test_it_fits_a_single_channel_and_reports_its_progress(arch):

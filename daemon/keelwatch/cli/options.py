@@ -23,7 +23,11 @@ MonitorName = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Arch = Annotated[
-    str | None, Option(metavar="NAME", help="The architecture, if not the default: `ae-drsn`.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="If not the default: ae-drsn, as-lslf, haamtcn, hgan-gcn or se-sdctnet.",
+    ),
 ]
 Epochs = Annotated[int | None, Option(min=1, metavar="N", help="Passes over the data.")]
 Seed = Annotated[

@@ -85,7 +85,7 @@ def _open_cpu(bundle: Bundle) -> Runner:
 
     try:
         runner = OnnxRunner(bundle.read(GRAPH))
-        bundle.check(runner)
+        bundle.check(runner, int8=bundle.int8)
     except KeelwatchError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no narrower base.

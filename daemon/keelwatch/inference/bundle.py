@@ -26,6 +26,10 @@ HASHED: Final = (GRAPH, WEIGHTS, REFERENCE)
 
 MAX_BYTES: Final = 256 << 20
 TOLERANCE: Final = 1e-3
+INT8_SCORES: Final = "int8_scores"
+"""The graph's own scores in the reference, if it has int8 convolutions."""
+INT8_TOLERANCE: Final = 0.05
+"""Another processor's rounding can move an activation by a whole step, and that spreads."""
 
 
 class Manifest(Section, frozen=True):
@@ -64,6 +68,10 @@ class Bundle:
     def digest(self) -> str:
         return self.manifest.digest
 
+    @property
+    def int8(self) -> bool:
+        return INT8_SCORES in safetensors.numpy.load(self.read(REFERENCE))
+
     def read(self, name: str) -> bytes:
         """Back ends load these very bytes, so a file cannot change between check and use."""
         content = _read(self.path / name)
@@ -72,17 +80,18 @@ class Bundle:
             raise _damaged(self.path / name, cause)
         return content
 
-    def check(self, runner: Runner) -> None:
-        """Refuse a back end that does not give the answers that training gave."""
+    def check(self, runner: Runner, *, int8: bool = False) -> None:
+        """Refuse a back end that does not give the answers that training or export gave."""
         reference = safetensors.numpy.load(self.read(REFERENCE))
         scores = ModelScorer(self.spec, runner)(reference["windows"], reference["trusted"])
-        if not agree(self.spec, scores, reference["scores"]):
+        name, tolerance = (INT8_SCORES, INT8_TOLERANCE) if int8 else ("scores", TOLERANCE)
+        if not agree(self.spec, scores, reference[name], tolerance):
             raise KeelwatchError(
                 f"{self.path}: on {runner.device} the model does not give the output in {REFERENCE}"
             )
 
 
-def agree(spec: ModelSpec, scores: Array, expected: Array) -> bool:
+def agree(spec: ModelSpec, scores: Array, expected: Array, tolerance: float = TOLERANCE) -> bool:
     """Whether scores are equal but for rounding, judging each part of a row by its own size."""
     if scores.shape != expected.shape:
         return False
@@ -90,7 +99,7 @@ def agree(spec: ModelSpec, scores: Array, expected: Array) -> bool:
     for ours, theirs in zip(*parts, strict=True):
         error = np.abs(ours - theirs).reshape(len(ours), -1).max(1, initial=0.0)
         size = np.abs(theirs).reshape(len(ours), -1).max(1, initial=1.0)
-        if not (error <= TOLERANCE * size).all():
+        if not (error <= tolerance * size).all():
             return False
     return True
 

@@ -62,7 +62,7 @@ class ModelScorer:
             return self._score(self._reserve, values, trusted)
 
     def _score(self, runner: Runner, values: Array, trusted: Array) -> Array:
-        scores = np.empty((len(values), len(self.spec.labels) + 1 + values.shape[1]), np.float32)
+        scores = np.empty((len(values), self.spec.outputs), np.float32)
         for start in range(0, len(values), runner.max_batch):
             part = slice(start, start + runner.max_batch)
             scores[part] = runner(values[part], trusted[part])

@@ -90,7 +90,10 @@ class CudaRunner:
 
 
 def for_inference(network: nn.Module) -> nn.Module:
-    """A copy in eval mode, with each batch norm folded into the convolution before it."""
+    """A copy in eval mode, with each batch norm folded into the convolution before it.
+
+    A layer that then has a cheaper form offers it as `merged()`.
+    """
     network = copy.deepcopy(network).eval()
     for layers in [each for each in network.modules() if isinstance(each, nn.Sequential)]:
         for index in range(len(layers) - 1):
@@ -99,4 +102,7 @@ def for_inference(network: nn.Module) -> nn.Module:
                 norm, nn.BatchNorm1d | nn.BatchNorm2d
             ):
                 layers[index], layers[index + 1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
+    for name, layer in list(network.named_modules()):
+        if merged := getattr(layer, "merged", None):
+            network.set_submodule(name, merged())
     return network.requires_grad_(False)

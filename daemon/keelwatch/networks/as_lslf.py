@@ -21,6 +21,7 @@ _WIDEST = 4  # As a multiple of the first block's width.
 class AsLslf(Classifier):
     def __init__(self, shape: Shape, *, width: int = 16, latent: int = 256) -> None:
         super().__init__(shape, width=width, latent=latent)
+        self.latent = latent
         columns = 1 << math.ceil(math.log2(shape.rows) / 2)
         self.image = (math.ceil(shape.rows / columns), columns)
         depth = max(int(math.log2(columns)) - 1, 1)
@@ -42,7 +43,7 @@ class AsLslf(Classifier):
         """Each channel as one nearly square plane of an image, line by line."""
         spare = math.prod(self.image) - self.shape.rows
         padded = functional.pad(windows, (spare, 0)) if spare else windows
-        return padded.unflatten(2, self.image)
+        return torch.unflatten(padded, 2, self.image)
 
     def embed(self, windows: Tensor, trusted: Tensor) -> Tensor:
         return _RADIUS * functional.normalize(self.encoder(self.fold(windows)))

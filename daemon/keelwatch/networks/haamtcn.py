@@ -5,6 +5,8 @@ faster in that form than along a plain sequence.
 """
 
 import math
+from collections.abc import Iterable
+from itertools import groupby
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +33,29 @@ def causal_conv(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     )
 
 
+class Branches(nn.ModuleList):
+    """Causal convolutions side by side, with their features joined."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([branch(features) for branch in self], 1)
+
+    def merged(self) -> nn.Module:
+        """For inference, once batch norm is folded. One wide convolution for each dilation costs
+        less than several narrow ones, even with the shorter kernels padded by zeros."""
+        convs = [each for each in self.modules() if isinstance(each, nn.Conv2d)]
+        return Branches(_widened(alike) for _, alike in groupby(convs, lambda c: c.dilation))
+
+
+def _widened(convs: Iterable[nn.Conv2d]) -> nn.Sequential:
+    alike = list(convs)
+    taps, dilation = max(each.kernel_size[1] for each in alike), alike[0].dilation[1]
+    weight = torch.cat([functional.pad(c.weight, (taps - c.kernel_size[1], 0)) for c in alike])
+    wide = nn.Conv2d(weight.shape[1], len(weight), (1, taps), dilation=(1, dilation), device="meta")
+    wide.weight = nn.Parameter(weight)
+    wide.bias = nn.Parameter(torch.cat([each.get_parameter("bias") for each in alike]))
+    return nn.Sequential(nn.ZeroPad1d(((taps - 1) * dilation, 0)), wide)
+
+
 class Amtc(nn.Module):
     """The adaptive multi-scale module (section 3.2), with its shortcut.
 
@@ -41,18 +66,16 @@ class Amtc(nn.Module):
         super().__init__()
         branch = width // len(_FINE_KERNELS)
         self.entry = causal_conv(inputs, branch, ENTRY_KERNEL)
-        self.scales = nn.ModuleList(causal_conv(branch, branch, each) for each in (1, *kernels))
+        self.scales = Branches(causal_conv(branch, branch, each) for each in (1, *kernels))
         self.peaks = causal_conv(inputs, branch, 1)
         joined = branch * (len(self.scales) + 1)
-        self.fine = nn.ModuleList(causal_conv(joined, branch, each) for each in _FINE_KERNELS)
+        self.fine = Branches(causal_conv(joined, branch, each) for each in _FINE_KERNELS)
         self.shortcut = causal_conv(inputs, width, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        entry = self.entry(features)
         peaks = functional.max_pool2d(functional.pad(features, (2, 0)), (1, 3), stride=1)
-        coarse = torch.cat([*(scale(entry) for scale in self.scales), self.peaks(peaks)], 1).relu()
-        fine = torch.cat([conv(coarse) for conv in self.fine], 1)
-        return torch.add(fine, self.shortcut(features)).relu()
+        coarse = torch.cat([self.scales(self.entry(features)), self.peaks(peaks)], 1).relu()
+        return torch.add(self.fine(coarse), self.shortcut(features)).relu()
 
 
 class Ica(nn.Module):

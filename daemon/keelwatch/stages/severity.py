@@ -21,10 +21,11 @@ class Gauge(Struct):
         """Take a window's verdict, and its severity for each class."""
         self.windows = self.windows + 1 if label == self.label else 1
         self.label = label
-        if not (scale := spec.severities.get(label)):
+        scale = spec.severities.get(label)
+        if scale is None or (grade := grades[spec.labels.index(label)]) < 0:
+            self.windows = 0
             return None
-        raw = grades[spec.labels.index(label)] * scale.worst
-        self.latest = min(max(raw, scale.least), scale.worst)
+        self.latest = min(max(grade * scale.worst, scale.least), scale.worst)
         # The mean remembers about a window length, or a second if that is longer.
         weight = min(max(1 / self.windows, spec.hop / max(spec.window, spec.rate)), 1)
         self.mean += weight * (self.latest - self.mean)

@@ -93,7 +93,7 @@ def severity_triplet(
 
 def _decoder(network: AsLslf) -> nn.Sequential:
     layers = nn.Sequential(
-        nn.Linear(int(network.options["latent"]), math.prod(network.bottom)),
+        nn.Linear(network.latent, math.prod(network.bottom)),
         nn.Unflatten(1, network.bottom),
     )
     for inputs, outputs in pairwise(reversed(network.widths)):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from keelwatch.messages import is_healthy
+from keelwatch.training.search import best
 from keelwatch.training.takes import Take
 from keelwatch.training.train import Recipe, Trained
 from keelwatch.training.wording import duration, recordings
@@ -25,11 +26,33 @@ def write_card(
             f"- {_code(label)}: {recordings(logs[label])}, {duration(seconds[label])}"
             for label in spec.labels
         ),
+        _severities(trained),
+        searched(trained),
         vouch(recipe, trained),
         "Rebuild it with:",
         f"    {command}",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _severities(trained: Trained) -> str:
+    scales = trained.spec.severities.items()
+    ranges = [f"{_code(label)} from {scale.least:g} to {scale.worst:g}" for label, scale in scales]
+    return f"It tells the severity of {', '.join(ranges)}." if ranges else ""
+
+
+def searched(trained: Trained) -> str:
+    """What the search chose, if there was one."""
+    if not trained.trials:
+        return ""
+    usual, chosen, count = trained.trials[0], best(trained.trials), len(trained.trials)
+    if chosen is usual:
+        return f"Of {count} trials, none beat the usual settings on held-out data."
+    settings = ", ".join(f"{name} {value:.3g}" for name, value in chosen.settings.items())
+    return (
+        f"The best of {count} trials lowered the loss on held-out data from {usual.loss:.3g} to "
+        f"{chosen.loss:.3g}, with {settings}."
+    )
 
 
 def vouch(recipe: Recipe, trained: Trained) -> str:

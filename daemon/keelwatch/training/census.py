@@ -93,6 +93,11 @@ class Census:
 def _cut(series: Iterable[Block], recording: Recording) -> Iterator[Block]:
     """The recording's stretch of series, which are in time order only within each kind."""
     bounds = nanoseconds(recording.start or 0), nanoseconds(recording.end or 1e9)
+    latest, found = 0, False
     for block in series:
+        latest = max(latest, int(block.times[-1]))
         if len(block.times[rows := slice(*block.times.searchsorted(bounds))]):
+            found = True
             yield replace(block, times=block.times[rows], values=block.values[rows])
+    if not found:
+        raise recording.beyond(latest)

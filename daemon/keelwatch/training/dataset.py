@@ -55,10 +55,14 @@ class Recording(Struct, frozen=True):
             if last < len(block.times):
                 break
         if origin is None:
-            raise KeelwatchError(
-                f"{self.path}: no rows from {self.start or 0:g} s to {self.end or math.inf:g} s; "
-                f"these count from the log's first row, and it runs to {latest / SECOND:g} s"
-            )
+            raise self.beyond(latest)
+
+    def beyond(self, latest: int) -> KeelwatchError:
+        """For a stretch with no rows, of a log that runs to this time."""
+        return KeelwatchError(
+            f"{self.path}: no rows from {self.start or 0:g} s to {self.end or math.inf:g} s; "
+            f"these count from the log's first row, and it runs to {latest / SECOND:g} s"
+        )
 
 
 def list_recordings(data: Path, *, unlabelled: bool = False) -> list[Recording]:

@@ -16,6 +16,7 @@ _LEGEND = (
     "channel is `measured`. Channels with the same `sensor` cannot vouch for each other. Add "
     "`range: [low, high]` where you know what a sensor can truly read. Training learns the rest."
 )
+_RULE_NAMES = {"differs_from": "changed", "above": "high", "below": "low"}
 
 
 def write_pipeline(survey: Survey, path: Path, model: str) -> None:
@@ -41,11 +42,14 @@ def _lines(survey: Survey, model: str) -> Iterator[str]:
     if survey.time and not survey.of_messages:
         # Setting `logs: time` would refuse a later log that calls it something else.
         yield from _comment(f"The logs' time column, `{survey.time}`, is recognized by itself.")
+    if survey.mavlink:
+        yield ""
+        yield "adapters: # `keelwatch adapter` listens here. Forward the vehicle's MAVLink to it."
+        yield '  autopilot: {mavlink: {url: "udp://127.0.0.1:14560"}}'
     yield ""
     yield from _comment(_LEGEND)
     yield "channels:"
-    constants = {name: channel for name, (channel, _) in survey.constants.items()}
-    channels = survey.channels | constants
+    channels = survey.channels | {name: channel for name, (channel, _) in survey.ruled.items()}
     for name, channel in channels.items():
         yield f"  {_text(name)}: {_channel(channel)}"
     for sentence in survey.omissions():
@@ -54,7 +58,7 @@ def _lines(survey: Survey, model: str) -> Iterator[str]:
     yield "monitors:"
     yield "  machine:"
     yield f"    model: {_text(model)} # `keelwatch train` writes it, beside this file."
-    if constants:
+    if survey.ruled:
         yield "    channels: # What the model is given."
         yield from (f"      - {_text(name)}" for name in survey.channels)
     yield f"    window: {survey.window / survey.rate:.7g} # Seconds: {survey.window} rows."
@@ -67,12 +71,16 @@ def _lines(survey: Survey, model: str) -> Iterator[str]:
 
 
 def _rules(survey: Survey) -> Iterator[str]:
-    if survey.constants:
-        yield "    rules: # These never changed in the logs, so any change raises an alarm."
-    for name, (_, value) in survey.constants.items():
-        yield f"      {_text(f'{name}_changed')}:"
-        number = repr(value).removesuffix(".0")
-        yield f"        when: [{{channel: {_text(name)}, differs_from: {number}}}]"
+    if survey.ruled:
+        yield "    rules: # For what never changed in the logs, and for values far beyond theirs."
+    for name, (_, test) in survey.ruled.items():
+        bound = next(each for each in _RULE_NAMES if getattr(test, each) is not None)
+        yield f"      {_text(f'{name}_{_RULE_NAMES[bound]}')}:"
+        number = repr(getattr(test, bound)).removesuffix(".0")
+        yield f"        when: [{{channel: {_text(name)}, {bound}: {number}}}]"
+        if bound != "differs_from":
+            yield "        raise_after: 10"
+            yield "        clear_after: 60"
 
 
 def _channel(channel: Channel) -> str:

@@ -1,12 +1,14 @@
 """Writing a trained network as a bundle."""
 
 import logging
+import math
 import os
 import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import safetensors.numpy
@@ -17,22 +19,40 @@ from keelwatch.config.model import ModelSpec
 from keelwatch.errors import KeelwatchError
 from keelwatch.inference import bundle
 from keelwatch.inference.backends import load_network, network_scorer, open_scorer, shape_of
+from keelwatch.inference.onnx_backend import WIDEST, OnnxRunner
 from keelwatch.inference.scorer import Array
 from keelwatch.inference.torch_backend import TorchRunner, for_inference
+
+if TYPE_CHECKING:
+    import onnx_ir
+
+    from keelwatch.training.examples import Examples
 
 OPSET = 20
 _FILES = {bundle.MANIFEST, bundle.CARD, *bundle.HASHED}
 
 
-def write_bundle(path: str | Path, spec: ModelSpec, network: nn.Module, card: str) -> None:
-    """The bundle appears whole, and only after both back ends have reproduced the network."""
+def write_bundle(
+    path: str | Path,
+    spec: ModelSpec,
+    network: nn.Module,
+    card: str,
+    examples: Examples | None = None,
+) -> None:
+    """The bundle appears whole, and only after both back ends have reproduced the network.
+
+    Given `examples` on which to try it, the graph may get int8 convolutions.
+    """
     path = Path(path).resolve()
     check_destination(path)
     weights = {name: each.numpy(force=True).copy() for name, each in network.state_dict().items()}
+    reference, graph = _reference(spec, network), to_onnx(spec, network)
+    if examples:
+        graph, reference = _in_int8_if_safe(spec, graph, reference, examples)
     files = {
-        bundle.REFERENCE: safetensors.numpy.save(_reference(spec, network)),
+        bundle.REFERENCE: safetensors.numpy.save(reference),
         bundle.WEIGHTS: safetensors.numpy.save(weights),
-        bundle.GRAPH: to_onnx(spec, network),
+        bundle.GRAPH: graph,
         bundle.CARD: card.encode(),
     }
     files[bundle.MANIFEST] = bundle.encode_manifest(spec, files)
@@ -86,8 +106,38 @@ def to_onnx(spec: ModelSpec, network: nn.Module) -> bytes:
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # Each node carries its stack trace.
+    program.model.metadata_props[WIDEST] = str(_widest(program.model.graph))
     graph: bytes = program.model_proto.SerializeToString()
     return graph
+
+
+def _widest(graph: onnx_ir.Graph) -> int:
+    """Counts the tensors that grow with the batch, whose first axis it is."""
+    values = (*graph.inputs, *(each for node in graph for each in node.outputs))
+    shapes = (each.shape for each in values if each.shape and each.shape.is_dynamic())
+    return max(math.prod(size for size in shape if isinstance(size, int)) for shape in shapes)
+
+
+def _in_int8_if_safe(
+    spec: ModelSpec, graph: bytes, reference: dict[str, Array], examples: Examples
+) -> tuple[bytes, dict[str, Array]]:
+    from keelwatch.training.quantize import in_int8
+
+    values, trusted = reference["windows"], reference["trusted"]
+    # Int8 is judged against the float graph, so a wrong one is left for `_verify` to refuse.
+    if not bundle.agree(spec, OnnxRunner(graph)(values, trusted), reference["scores"]):
+        return graph, reference
+    with _quiet():
+        quantized = in_int8(spec, graph, examples)
+    if quantized is None:
+        return graph, reference
+    runner = OnnxRunner(quantized)
+    scores = runner(values, trusted)
+    # Far more than another processor's rounding must leave the check at load with room to spare.
+    nudged = (runner(values * factor, trusted) for factor in (0.999, 1.001))
+    if not all(bundle.agree(spec, each, scores, bundle.INT8_TOLERANCE / 2) for each in nudged):
+        return graph, reference
+    return quantized, reference | {bundle.INT8_SCORES: scores}
 
 
 def _probe(spec: ModelSpec) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 VALIDATION_SHARE = 0.15
 MIN_VALIDATION_RECORDINGS = 10
 """Of each class. Fewer would choose a checkpoint by luck, and are worth more as training data."""
+CHECKPOINT_SECONDS = 5.0
+"""The least time between two checkpoints, since an epoch may be a single step."""
 
 
 def cosine(share: float) -> float:
@@ -125,7 +128,9 @@ def descend(objective: Objective, examples: Examples, recipe: Recipe, run: Run) 
     descent = _Descent(objective, recipe)
     if run.checkpoint and (saved := checkpoint.load(run.checkpoint)):
         descent.restore(saved)
+        run.notes.append(f"went on from epoch {descent.epoch} of {recipe.epochs}")
     objective.eval()
+    last_saved = time.monotonic()
     while not descent.finished:
         drawn = windows[draw(windows.labels, ~held_out, size)]
         objective.begin_epoch(descent.epoch, drawn)
@@ -136,8 +141,9 @@ def descend(objective: Objective, examples: Examples, recipe: Recipe, run: Run) 
             run.progress(share)
         objective.eval()
         descent.end_epoch(validation)
-        if run.checkpoint:
+        if run.checkpoint and time.monotonic() - last_saved >= CHECKPOINT_SECONDS:
             checkpoint.save(run.checkpoint, descent.state())
+            last_saved = time.monotonic()
     if descent.best:
         objective.network.load_state_dict(descent.best)
     run.progress(1.0)
@@ -202,7 +208,15 @@ class _Descent:
         }
 
     def restore(self, state: checkpoint.State) -> None:
-        moments = {int(name[5:]): each for name, each in state.items() if name.startswith("adam.")}
+        # Fused Adam takes a moment to lie in memory as its parameter does, and never checks.
+        moments = {
+            index: {
+                name: each if name == "step" else torch.empty_like(parameter).copy_(each)
+                for name, each in state[f"adam.{index}"].items()
+            }
+            for index, parameter in enumerate(self._objective.parameters())
+            if f"adam.{index}" in state
+        }
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
         self._objective.load_state_dict(state["objective"])
         self.best, self._history = state.get("best", {}), state["run"]["history"].tolist()
@@ -237,9 +251,12 @@ def mask_channels(batch: Batch, chance: float) -> Batch:
 
 
 @torch.no_grad()
+def scores_of(network: nn.Module, windows: Batch) -> Tensor:
+    return torch.cat([network(part.values, part.trusted) for part in windows.split(32)])
+
+
 def logits_of(network: Network, windows: Batch) -> Tensor:
-    scores = torch.cat([network(part.values, part.trusted) for part in windows.split(32)])
-    return scores[:, : network.shape.classes]
+    return scores_of(network, windows)[:, : network.shape.classes]
 
 
 def recall(network: Classifier, windows: Batch) -> Tensor:

@@ -149,7 +149,7 @@ def calibration(outcomes: Sequence[Outcome]) -> list[tuple[int, float, float]]:
     table = np.array(pairs).reshape(-1, 2)
     tenths = np.minimum(table[:, 0] * 10, 9).astype(int)
     bins = (table[tenths == tenth] for tenth in np.unique(tenths))
-    return [(len(own), *own.mean(axis=0).tolist()) for own in bins]
+    return [(len(own), float(own[:, 0].mean()), float(own[:, 1].mean())) for own in bins]
 
 
 def _calibration_error(outcomes: Sequence[Outcome]) -> float | None:

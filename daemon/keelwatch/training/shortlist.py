@@ -5,7 +5,15 @@ from collections.abc import Iterator, Mapping
 from statistics import median_low
 from typing import Final, NamedTuple
 
-from keelwatch.training.subjects import OTHER, SUBJECTS, Subject, message_of, subject_of
+from keelwatch.training.subjects import (
+    OTHER,
+    SUBJECTS,
+    Subject,
+    is_ambient,
+    is_machinery,
+    message_of,
+    subject_of,
+)
 
 MOST_INPUTS: Final = 32
 MOST_RULES: Final = 16
@@ -48,11 +56,15 @@ def shortlist(fields: Mapping[str, Candidate], total: int) -> Shortlist:
         subjects |= dict.fromkeys(cards, OTHER)
     left_out = _unsuited(subjects, total)
     ranks = (*SUBJECTS, OTHER)
+    ambient = {name for name in fields if is_ambient(name, subjects[name])}
     names = sorted(
         (name for name in fields if name not in left_out),
-        key=lambda name: (ranks.index(subjects[name]), "@" in name, -round(fields[name].rate)),
+        key=lambda n: (n in ambient, ranks.index(subjects[n]), "@" in n, -round(fields[n].rate)),
     )
     left_out |= _surplus(names, fields, subjects)
+    names = [name for name in names if name not in left_out]
+    if not ambient.issuperset(names):
+        left_out |= {name: "ambient" for name in names if name in ambient}
     names = [name for name in names if name not in left_out]
     rate = _rate([fields[name].rate for name in names])
     left_out |= {name: "slow" for name in names if fields[name].rate < _SLOWEST * rate}
@@ -66,6 +78,10 @@ def _unsuited(subjects: dict[str, Subject], total: int) -> dict[str, str]:
     known = sum(each.most > 0 and each is not OTHER for each in subjects.values())
     unknown = OTHER.name if total > _RICH and known >= 2 * _FEW else None
     reasons = {n: s.name for n, s in subjects.items() if not s.most or s.name == unknown}
+    useful = {name: each.name for name, each in subjects.items() if name not in reasons}
+    # Beside an engine, and with no thrusters to explain it, a hull's motion is only the sea's.
+    if any(map(is_machinery, useful)) and "command" not in useful.values():
+        reasons |= {name: "place" for name in useful if useful[name] in ("tilt", "turn rate")}
     if len(reasons) == len(subjects):
         reasons = {name: reason for name, reason in reasons.items() if reason != "place"}
         subjects |= {name: OTHER for name in subjects if name not in reasons}

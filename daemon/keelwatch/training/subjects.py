@@ -32,8 +32,9 @@ _WARNINGS = _anywhere("leak alarm fault warning bilge") + r"|\bdiscrete status\b
 _SOFTWARE = (
     _in_message(
         r"ekf [xn]k[a-z]* estimator ahrs? pid[a-z]? psc[a-z]? ctun ctrl motb ftn pm dsf mavc? "
-        "radio rssi telemetry meminfo mcu cpuload timesync ping param mission nav rc(?!.out) rcin rci manual "
-        "input setpoint target mount gimbal camera rosout statistics clock preflight du"
+        "radio rssi telemetry meminfo mcu cpuload timesync ping param mission nav "
+        "rc(?!.out) rcin rci manual input setpoint target mount gimbal camera "
+        "rosout statistics clock preflight du"
     )
     + r"|^(control state|rate|sys status \. load)\b"
 )
@@ -41,12 +42,16 @@ _BOOKKEEPING = _in_field(
     "time timestamp stamp usec nanosec sms dt date day month year hours uptime seq sequence sid "
     "count cnt counter id instance index type mode state status flags? health valid fix clip "
     "clipping err errors? drop sensors consumed used tot total remaining rem trip capacity "
-    "covariance variance var ofs offset bias min max noutputs ghz ahz integral"
+    "covariance variance var ofs offset bias min max noutputs ghz ahz integral filtered average"
 )
 _PLACE = _anywhere(
     "gps gnss gpa lat lon lng latitude longitude waypoint wind yaw(?!.(speed|rate)) heading hdg "
-    "course cog sog bearing track variation deviation rudder q quaternion orientation mag [xyz]mag "
-    "magnetic magnetometer compass position pose pos transforms? satellites"
+    "course cog sog bearing(?!.*temp) track variation deviation rudder q quaternion "
+    "orientation mag [xyz]mag magnetic magnetometer compass position pose pos transforms? "
+    "satellites depth mwv mwd vwr vwt vpw rsa"
+)
+_MACHINERY = _anywhere(
+    "engine transmission gearbox bearing pump hydraulic oil coolant exhaust fuel boost"
 )
 
 SUBJECTS: Final = (
@@ -59,7 +64,7 @@ SUBJECTS: Final = (
         "command",
         r"\bservo \d+ raw\b|^rcou \. c \d|\brc out \.|^actuator (outputs|motors)\b|"
         + _anywhere("pwm cmd command throttle demand"),
-        most=8,
+        most=12,
     ),
     Subject("bookkeeping", ":time$"),
     Subject("shaft speed", _anywhere("rpm revolutions") + r"|^engine.*\. speed\b", most=8),
@@ -88,11 +93,25 @@ OTHER: Final = Subject("other", "", most=32)
 
 
 def subject_of(name: str, unit: str) -> Subject:
+    text = _words(name, unit)
+    return next((each for each in SUBJECTS if re.search(each.pattern, text)), OTHER)
+
+
+def is_ambient(name: str, subject: Subject) -> bool:
+    """Whether its level is set by the day, the depth or the charge, and not by a machine."""
+    steady = subject.name in ("voltage", "temperature", "pressure")
+    return steady and not is_machinery(name)
+
+
+def is_machinery(name: str) -> bool:
+    return bool(re.search(_MACHINERY, _words(name, "")))
+
+
+def _words(name: str, unit: str) -> str:
     split = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)", " ", name)
     message, _, field = split.lower().partition(".") if "." in name else ("", "", split.lower())
     words = (" ".join(re.findall(r"[^\W_]+", part)) for part in (message, field))
-    text = f"{' . '.join(words)} :{quantity(unit) or ''}"
-    return next((each for each in SUBJECTS if re.search(each.pattern, text)), OTHER)
+    return f"{' . '.join(words)} :{quantity(unit) or ''}"
 
 
 def message_of(name: str) -> str:

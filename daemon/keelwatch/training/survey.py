@@ -8,14 +8,16 @@ from statistics import fmean
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keelwatch.config.pipeline import MAX_CHANNELS, Channel, ChannelKind
+from keelwatch.config.pipeline import MAX_CHANNELS, Channel, ChannelKind, Comparison
 from keelwatch.errors import KeelwatchError
 from keelwatch.messages import is_healthy
 from keelwatch.sources.summary import Summary
+from keelwatch.sources.units import conversion, quantity
 from keelwatch.training.census import Census
 from keelwatch.training.dataset import Recording
 from keelwatch.training.shortlist import MOST_RULES, WAVEFORM_RATE, Candidate, is_warning, shortlist
 from keelwatch.training.subjects import message_of
+from keelwatch.training.traits import Traits
 
 MIN_WINDOW = 4
 _MAX_NAME = 120
@@ -31,8 +33,9 @@ _REASONS = {
     "sporadic": "they are not sent all the time",
     "bookkeeping": "they are clocks, counts, totals or states",
     "software": "they are about software, links or the pilot",
-    "place": "they depend on where the vessel is or heads",
+    "place": "they depend on the place, the course or the weather",
     "warning": "they are warnings that come and go, for which you may want a rule",
+    "ambient": "they differ from day to day and dive to dive, so they suit a plain limit",
     "other": "their meaning is not known",
     "copy": "they repeat a channel that it has",
     "slow": "they are too slow for its rate",
@@ -41,6 +44,9 @@ _REASONS = {
 _MOST_NAMED = 12
 _REGULAR = 0.8  # The share of the time for which a message must be sent.
 _COARSE = 0.5  # A sensor that changes at fewer of its samples may rest on one value for long.
+_HOTTER = 25  # Kelvins above the hottest in the logs: more than a season makes.
+_SAGGED = 0.75  # Of the lowest voltage in the logs: a full battery is flat at about that.
+_LEAST_SUPPLY = 3  # Volts. Less is a signal, or an input with nothing on it.
 
 SLOW_RATE = 2.0
 
@@ -56,7 +62,9 @@ class Survey(Struct, frozen=True, kw_only=True):
     hop: int
     channels: dict[str, Channel]
     """Those that the model is given."""
-    constants: dict[str, tuple[Channel, float]]
+    ruled: dict[str, tuple[Channel, Comparison]]
+    """Those that a rule watches instead."""
+    mavlink: bool
     left_out: dict[str, list[str]]
     """Columns by the reason why the model is not given them."""
     notes: list[str]
@@ -108,10 +116,8 @@ def survey(recordings: Sequence[Recording], rate: float | None = None) -> Survey
         window=window,
         hop=hop,
         channels={n: _channel(n, kind, census, rate, sensors.get(n)) for n, kind in kinds.items()},
-        constants={
-            name: (_channel(name, "command", census, rate), census.traits[name].low)
-            for name in left_out.get("constant", ())
-        },
+        ruled=dict(_ruled(left_out, census, rate)),
+        mavlink="HEARTBEAT.base_mode" in census.traits,
         left_out=left_out,
         notes=list(_doubts(recordings, census.summaries)),
     )
@@ -165,6 +171,28 @@ def _of_messages(census: Census, reasons: dict[str, str]) -> tuple[dict[str, Cha
             known if subject == "command" or (kind == "command" and subject != "other") else kind
         )
     return kinds, chosen.rate
+
+
+def _ruled(
+    left_out: dict[str, list[str]], census: Census, rate: float
+) -> Iterator[tuple[str, tuple[Channel, Comparison]]]:
+    for name in left_out.get("constant", ()):
+        changed = Comparison(name, differs_from=census.traits[name].low)
+        yield name, (_channel(name, "command", census, rate), changed)
+    for name in left_out.get("ambient", ()):
+        if limit := _limit(census.traits[name]):
+            yield name, (replace(_channel(name, "measured", census, rate), skip=()), limit)
+
+
+def _limit(traits: Traits) -> Comparison | None:
+    """A pressure gets none, since a hull's cannot be told from the water's."""
+    if quantity(traits.unit) == "temperature":
+        above = traits.high + _HOTTER * conversion("K", traits.unit)[0]
+        return Comparison(traits.name, above=round(above))
+    volts = conversion(traits.unit, "V")[0] if quantity(traits.unit) == "voltage" else 0
+    if traits.low * volts > _LEAST_SUPPLY:
+        return Comparison(traits.name, below=round(_SAGGED * traits.low, 1))
+    return None
 
 
 def _candidate(name: str, census: Census) -> Candidate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,8 +11,10 @@ from torch import nn
 from keelwatch.config.model import ModelInput, ModelSpec, SeverityScale
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.errors import KeelwatchError
+from keelwatch.jobs import SERIAL, Workers
 from keelwatch.messages import is_healthy
 from keelwatch.stages.plan import Plan
+from keelwatch.training import checkpoint
 from keelwatch.training.architectures import GRADING, SEMI_SUPERVISED, fitter
 from keelwatch.training.calibrate import Assurance, calibrate
 from keelwatch.training.examples import Examples, cut_examples
@@ -19,6 +22,7 @@ from keelwatch.training.limits import learn_inputs
 from keelwatch.training.relations import MOST_CHANNELS, learn_relations
 from keelwatch.training.run import Run
 from keelwatch.training.screen import screen
+from keelwatch.training.search import Trial, best, search
 from keelwatch.training.severity import grade
 from keelwatch.training.takes import Take, labels_of
 from keelwatch.training.wording import some
@@ -33,6 +37,8 @@ class Recipe:
     arch: str = "default"
     seed: int = 0
     epochs: int | None = None
+    budget: int | None = None
+    """How many trials a search for settings may run. None keeps the usual settings."""
 
     def plan(self, spec: ModelSpec | None = None) -> Plan:
         return Plan(self.pipeline, self.monitor, spec)
@@ -42,15 +48,23 @@ class Recipe:
 class Trained:
     spec: ModelSpec
     network: nn.Module
-    windows: int
+    examples: Examples
     assurance: Assurance | None
     warnings: tuple[str, ...] = ()
     """What the user should know about the training data."""
+    trials: tuple[Trial, ...] = ()
+    """Those of the search, if there was one."""
 
 
 def train(
-    recipe: Recipe, takes: Sequence[Take], progress: Callable[[float], None] = lambda _: None
+    recipe: Recipe,
+    takes: Sequence[Take],
+    progress: Callable[[float], None] = lambda _: None,
+    *,
+    checkpoints: Path | None = None,
+    workers: Workers = SERIAL,
 ) -> Trained:
+    """With a folder for `checkpoints`, the same call goes on from where the last one stopped."""
     fit = fitter(recipe.arch)
     takes, severities, warnings = _usable(recipe.arch, takes)
     spec = replace(_blank_spec(recipe, takes), severities=severities)
@@ -62,14 +76,29 @@ def train(
     plan = recipe.plan(spec)
     examples = cut_examples(plan, takes)
     spec = replace(spec, relations=learn_relations(plan, labelled, recipe.seed))
-    run = Run(seed=recipe.seed, epochs=recipe.epochs, progress=progress)
-    network = fit(examples, run)
+
+    def run(position: dict[str, float], start: float, end: float) -> Run:
+        terms = recipe.arch, recipe.seed, recipe.epochs, position
+        return Run(
+            seed=recipe.seed,
+            epochs=recipe.epochs,
+            position=position,
+            progress=lambda share: progress(start + share * (end - start)),
+            checkpoint=checkpoints and checkpoint.path_for(checkpoints, examples, *terms),
+            notes=notes,
+        )
+
+    notes, trials, searched = list[str](), list[Trial](), 0.0
+    if recipe.budget:
+        searched = recipe.budget / (recipe.budget + 1)
+        trials = search(recipe.arch, examples, run({}, 0, searched), recipe.budget, workers)
+    network = fit(examples, run(best(trials).position if trials else {}, searched, 1))
     spec = replace(spec, options=getattr(network, "options", {}))
     assurance = None
     if (held_out := getattr(network, "held_out", None)) is not None:
         spec, assurance = calibrate(recipe.plan(spec), examples, held_out)
-    warnings += [*failures, *run.notes, *_doubts(spec, examples)]
-    return Trained(spec, network, len(examples.labels), assurance, tuple(warnings))
+    warnings += [*failures, *notes, *_doubts(spec, examples)]
+    return Trained(spec, network, examples, assurance, tuple(warnings), tuple(trials))
 
 
 def _usable(
@@ -114,7 +143,11 @@ def _blank_spec(recipe: Recipe, takes: Sequence[Take]) -> ModelSpec:
         raise KeelwatchError(f"`{recipe.arch}` needs faults to learn from; use the default --arch")
     if clash := set(labels) & set(plan.settings.rules):
         raise KeelwatchError(f"`{clash.pop()}` names both a class and a rule; rename the rule")
-    named = zip(plan.channels[: plan.inputs], plan.declared, strict=False)
+    named = [
+        (name, each)
+        for name, each in zip(plan.channels[: plan.inputs], plan.declared, strict=False)
+        if not each.optional or any(np.isfinite(take.series(name)[1]).any() for take in takes)
+    ]
     marks = {mark for take in takes for mark in (take.origin, take.fingerprint) if mark}
     return ModelSpec(
         arch=recipe.arch,

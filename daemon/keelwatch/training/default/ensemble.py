@@ -1,7 +1,5 @@
 """Small perceptrons, one for each fold, trained side by side."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,6 +8,7 @@ from keelwatch.networks.default import CLIP, joined, strain
 from keelwatch.networks.features import LEVEL
 from keelwatch.networks.novelty import Novelty
 from keelwatch.training.default.pool import Pool
+from keelwatch.training.run import Run
 
 WIDTH = 64
 _BAGS, _BAG = 32, 3
@@ -45,9 +44,7 @@ class Ensemble(nn.Module):
         output.bias.copy_(self.second_bias.mean(0)[0] * scale)
 
 
-def fit_ensemble(
-    pool: Pool, novelty: Novelty, allowed: Tensor, steps: int, progress: Callable[[float], None]
-) -> Ensemble:
+def fit_ensemble(pool: Pool, novelty: Novelty, allowed: Tensor, steps: int, run: Run) -> Ensemble:
     """`allowed` is members by windows.
 
     The loss is on the mean logits of a bag of nearby windows, since that is how evidence is used,
@@ -55,9 +52,10 @@ def fit_ensemble(
     """
     _, _, channels, size = pool.features.shape
     ensemble = Ensemble(len(allowed), channels, size, pool.classes)
-    optimizer = torch.optim.AdamW(ensemble.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=steps)
-    jitter = _JITTER * torch.randn(1024, channels * (size + 2)) / ensemble.gain
+    rate, decay = run.tune("learning_rate", 4e-3, 4), run.tune("weight_decay", 0.05, 10)
+    optimizer = torch.optim.AdamW(ensemble.parameters(), weight_decay=decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
+    jitter = run.tune("jitter", _JITTER, 3) * torch.randn(1024, len(ensemble.gain)) / ensemble.gain
     strains = torch.stack([strain(novelty.offsets(copy)) for copy in pool.features])
     for step, bags in enumerate(_draw_bags(pool, allowed, steps).split(_BAGS, dim=1)):
         inputs, targets = _mixed(pool, strains, novelty, bags)
@@ -70,7 +68,7 @@ def fit_ensemble(
         torch.autograd.backward(loss)
         optimizer.step()
         schedule.step()
-        progress(step / steps)
+        run.progress(step / steps)
     return ensemble.requires_grad_(False)
 
 

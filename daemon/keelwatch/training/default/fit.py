@@ -33,7 +33,7 @@ class CrossFitted(DefaultNetwork):
 
 
 def fit(examples: Examples, run: Run) -> DefaultNetwork:
-    seed, epochs, progress = run.seed, run.epochs, run.progress
+    seed, epochs = run.seed, run.epochs
     splits = window_folds(examples.labels, examples.groups, examples.overlap, _FOLDS, seed)
     folds = [(torch.as_tensor(fitted), torch.as_tensor(held)) for fitted, held in splits]
     if len(folds) < 2:
@@ -54,13 +54,13 @@ def fit(examples: Examples, run: Run) -> DefaultNetwork:
             steps = len(pool.labels) * (epochs or _EPOCHS) // 128 + 2
             steps = steps if epochs else int(np.clip(steps, *_STEPS))
             ensemble = fit_ensemble(
-                pool, network.novelty, torch.stack([fitted for fitted, _ in folds]), steps, progress
+                pool, network.novelty, torch.stack([fitted for fitted, _ in folds]), steps, run
             )
             logits = _combine(network, ensemble, pool, folds, masks)
         if examples.severities is not None:
             network.grader = fit_grader(pool, torch.as_tensor(examples.severities), masks)
     network.held_out = torch.cat([logits, novelty], 1).numpy()
-    progress(1.0)
+    run.progress(1.0)
     return network.eval()
 
 
