@@ -21,15 +21,18 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 # Train the shipped bundles again.
+train = $(BIN)/keelwatch train $(1) $(2) -o models/$(1) --about docs/cards/$(1).md
 models: .venv/.dev
 	@test -d "$(KEELWATCH_DATA)/haizhe" || \
 		{ echo "Set KEELWATCH_DATA to the folder that holds haizhe/." >&2; exit 1; }
 	rm -rf build/simulated-auv
 	$(BIN)/keelwatch simulate -o build/simulated-auv
-	$(BIN)/keelwatch train simulated-auv build/simulated-auv -o models/simulated-auv \
-		--about docs/cards/simulated-auv.md
-	$(BIN)/keelwatch train haizhe "$(KEELWATCH_DATA)/haizhe" -o models/haizhe \
-		--about docs/cards/haizhe.md
+	$(BIN)/python -m benchmarks.manifests build
+	$(call train,simulated-auv,build/simulated-auv)
+	$(call train,haizhe,"$(KEELWATCH_DATA)/haizhe")
+	$(call train,bearing,build/bearing.csv)
+	$(call train,pump,build/pump.csv)
+	$(call train,inverter,build/inverter.csv)
 
 # Pin the latest release of every library, for all platforms at once.
 constraints: $(UV)
