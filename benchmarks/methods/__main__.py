@@ -2,19 +2,18 @@
 
     python -m benchmarks.methods [ARCH ...] [--again]
 
-Results are kept in build/methods/, so an interrupted run goes on where it stopped. Given some
-architectures, it runs only theirs, and the page has the others only if they are already done.
+Results are kept in results/, so an interrupted run goes on where it stopped, and `--again` is what
+measures afresh. Given some architectures, it runs only theirs.
 """
 
 import argparse
-import shutil
 import sys
 from importlib import import_module
 from pathlib import Path
 from string import Template
 
 from benchmarks.methods.costs import HEADING, cost_cells
-from benchmarks.methods.harness import CACHE, ROOT, NotRun, Report, may_run, table
+from benchmarks.methods.harness import NotRun, Report, forget, may_run, table
 
 METHODS = {
     "ae-drsn": "AE-DRSN",
@@ -24,8 +23,8 @@ METHODS = {
     "haamtcn": "HAAMTCN",
 }
 """Each has a file here, named after it, with a function `report`."""
-PAGE = ROOT / "docs" / "methods.md"
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
+PAGE = HERE.parents[1] / "docs" / "methods.md"
 
 
 def stem(arch: str) -> str:
@@ -34,8 +33,6 @@ def stem(arch: str) -> str:
 
 def measure(arch: str) -> tuple[Report, list[list[str]]]:
     """A method's report, and its rows of the table of costs."""
-    if not (HERE / f"{stem(arch)}.py").exists():
-        raise NotRun(arch)
     report = import_module(f"{__package__}.{stem(arch)}").report()
     window = f"{report.problem.channels} x {report.problem.rows:,}"
     return report, [
@@ -77,9 +74,8 @@ def main() -> None:
     arguments = parser.parse_args()
     chosen, results = arguments.archs or list(METHODS), {}
     for arch in chosen if arguments.again else ():
-        shutil.rmtree(CACHE / stem(arch), ignore_errors=True)
-        for path in CACHE.glob(f"costs/cost_{arch}_*"):
-            path.unlink()
+        forget(stem(arch))
+        forget("costs", f"cost({arch},")
     # The others come last, as they may have been finished meanwhile by another process.
     for arch in dict.fromkeys([*chosen, *METHODS]):
         may_run.set(arch in chosen)

@@ -2,6 +2,8 @@
 
 import time
 
+from torch import nn
+
 from benchmarks.methods.harness import Problem, trial
 from benchmarks.networks import eager, median_seconds, windows
 from keelwatch.config.model import ModelInput, ModelSpec
@@ -23,14 +25,27 @@ def cost_cells(arch: str, problem: Problem) -> list[str]:
     ]
 
 
+def spec_of(arch: str, network: nn.Module) -> ModelSpec:
+    """The least that export needs to know of a network."""
+    shape = network.shape
+    inputs = tuple(ModelInput(f"c{number}", kind) for number, kind in enumerate(shape.kinds))
+    labels = tuple(f"class{number}" for number in range(shape.classes))
+    return ModelSpec(
+        arch=arch,
+        options=network.options,
+        rate=1.0,
+        window=shape.rows,
+        hop=1,
+        inputs=inputs,
+        labels=labels,
+    )
+
+
 @trial
 def cost(arch: str, channels: int, rows: int, classes: int, **options):
     shape = Shape(("measured",) * channels, rows, classes)
     network = build(arch, shape, options).eval()
-    inputs = tuple(ModelInput(f"c{number}") for number in range(channels))
-    labels = tuple(f"class{number}" for number in range(classes))
-    spec = ModelSpec(arch=arch, rate=1.0, window=rows, hop=1, inputs=inputs, labels=labels)
-    graph = to_onnx(spec, network)
+    graph = to_onnx(spec_of(arch, network), network)
     contenders = [OnnxRunner(graph), eager(network, "cpu")]
     ours, plain = median_seconds(contenders, windows(shape, 1), time.process_time)
     parameters = sum(each.numel() for each in network.parameters())

@@ -1,14 +1,17 @@
-"""The public recordings, as takes."""
+"""The public recordings as takes, and windows of the simulated power supply."""
 
 from functools import cache
 
 from benchmarks.diagnosis import cwru as bearings
 from benchmarks.diagnosis.common import data, drafted, takes_of
+from benchmarks.methods.windows import Windows, cut
+from keelwatch.simulation import power_supply
 from keelwatch.training.dataset import Recording
 from keelwatch.training.takes import Take
 
 DRIVE_END, FAN_END = "DE_time", "FE_time"
-LOADS = ("0", "1", "2", "3")
+UNSEEN_LOADS = ("0", "1", "3")
+"""One for each seed. Settings were chosen on the 2 hp load."""
 
 
 @cache
@@ -27,3 +30,13 @@ def inverter() -> list[Take]:
         for path in sorted(data("inverter").glob("*.csv"))
     ]
     return takes_of(recordings, drafted(recordings))
+
+
+def boards(seeds: range, rows: int, lengths: int, overlap: int = 1) -> Windows:
+    """A board of each class for each seed, recorded for so many `lengths` of a window."""
+    takes = [
+        Take(label, label, f"{label} {seed}", (power_supply.simulate(label, lengths * rows, seed),))
+        for label in power_supply.LABELS
+        for seed in seeds
+    ]
+    return cut(takes, power_supply.CHANNELS, rows, hop=rows // overlap)

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 import statistics
 import sys
 import time
@@ -12,8 +11,7 @@ from functools import wraps
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
-CACHE = ROOT / "build" / "methods"
+RESULTS = Path(__file__).with_name("results")
 SEEDS = (0, 1, 2)
 
 may_run = ContextVar("may_run", default=True)
@@ -57,31 +55,46 @@ class Report(NamedTuple):
 
 
 def trial[**P, R](run: Callable[P, R]) -> Callable[P, R]:
-    """Keeps each result under build/methods/, by the arguments, so that a run can be resumed.
+    """Keeps each result under results/, by the arguments, so that none is paid for twice.
 
     Arguments are numbers and words. The result is what JSON makes of it, the first time too.
     """
+    path = RESULTS / f"{Path(inspect.getfile(run)).stem}.json"
 
     @wraps(run)
     def remembered(*args: P.args, **kwargs: P.kwargs) -> R:
         bound = inspect.signature(run).bind(*args, **kwargs)
         bound.apply_defaults()
-        name = re.sub(r"[^\w.+-]+", "_", " ".join(map(str, (run.__name__, *bound.args))))
-        name += "".join(f"_{key}={value}" for key, value in bound.kwargs.items())
-        path = CACHE / Path(inspect.getfile(run)).stem / f"{name}.json"
-        if not path.exists():
+        keywords = (f"{key}={value}" for key, value in bound.kwargs.items())
+        name = f"{run.__name__}({', '.join([*map(str, bound.args), *keywords])})"
+        if name not in _load(path):
             if not may_run.get():
                 raise NotRun(name)
             start, result = time.process_time(), run(*args, **kwargs)
             seconds = round(time.process_time() - start, 1)
-            print(f"{path.parent.name}: {name} took {seconds} s: {result}", file=sys.stderr)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(".draft")
-            draft.write_text(json.dumps({"result": result, "cpu_seconds": seconds}))
-            draft.replace(path)
-        return json.loads(path.read_text())["result"]
+            print(f"{path.stem}: {name} took {seconds} s: {result}", file=sys.stderr)
+            _save(path, _load(path) | {name: {"result": result, "cpu_seconds": seconds}})
+        return _load(path)[name]["result"]
 
     return remembered
+
+
+def forget(stem: str, prefix: str = "") -> None:
+    """Drops the results of one file's trials, or of those whose names begin so."""
+    path = RESULTS / f"{stem}.json"
+    _save(path, {name: each for name, each in _load(path).items() if not name.startswith(prefix)})
+
+
+def _load(path: Path) -> dict:
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def _save(path: Path, trials: dict) -> None:
+    """A line for each trial, so that a diff shows which ones changed."""
+    lines = (f"{json.dumps(name)}: {json.dumps(trials[name])}" for name in sorted(trials))
+    draft = path.with_suffix(".draft")
+    draft.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    draft.replace(path)
 
 
 def spread(shares: Iterable[float]) -> str:
@@ -89,6 +102,11 @@ def spread(shares: Iterable[float]) -> str:
     percents = [100 * share for share in shares]
     deviation = f" ± {statistics.stdev(percents):.1f}" if len(percents) > 1 else ""
     return f"{statistics.fmean(percents):.1f}{deviation}"
+
+
+def spreads(runs: Iterable[Sequence[float]]) -> list[str]:
+    """One for each figure that every run gives."""
+    return [spread(each) for each in zip(*runs, strict=True)]
 
 
 def table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

@@ -41,6 +41,10 @@ class Windows:
         noise = np.random.default_rng(seed).standard_normal(self.values.shape, np.float32)
         return dataclasses.replace(self, values=self.values + size * noise)
 
+    def apart(self, group: str) -> tuple[Self, Self]:
+        """The other groups, and this one."""
+        return self[self.groups != group], self[self.groups == group]
+
     def shuffled_split(self, test_share: float, seed: int) -> tuple[Self, Self]:
         """A paper's split: windows of each class at random. Both sides share recordings."""
         rng, test = np.random.default_rng(seed), np.zeros(len(self), bool)
