@@ -1,7 +1,5 @@
 """Verdicts and alarms on standard output, for people or for programs."""
 
-import sys
-
 import msgspec
 import typer
 
@@ -11,20 +9,25 @@ _COLOURS = {"low": "cyan", "medium": "yellow", "high": "red", "critical": "brigh
 _DETAIL = " " * 13
 
 
-def print_event(event: Event, *, json: bool, log: str | None = None) -> None:
+def print_event(event: Event, *, json: bool) -> None:
+    typer.echo(worded(event, json=json))
+
+
+def worded(event: Event, *, json: bool, log: str | None = None) -> str | bytes:
+    """JSON is bytes, so that it is UTF-8 whatever the locale."""
     if json:
-        print_json(msgspec.to_builtins(event) | ({"log": log} if log is not None else {}))
-    else:
-        typer.echo(_alarm(event) if isinstance(event, Alarm) else _verdict(event))
+        return msgspec.json.encode(msgspec.to_builtins(event) | ({"log": log} if log else {}))
+    return _alarm(event) if isinstance(event, Alarm) else _verdict(event)
 
 
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
-    sys.stdout.buffer.flush()
+    typer.echo(msgspec.json.encode(value))
 
 
 def printable(text: str) -> str:
     """Users' text with no control characters left to drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 

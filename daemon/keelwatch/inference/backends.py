@@ -12,6 +12,8 @@ from keelwatch.inference.device import wants_gpu
 from keelwatch.inference.scorer import Array, ModelScorer, Runner, first_line
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from torch import nn
 
     from keelwatch.networks.base import Shape
@@ -31,6 +33,21 @@ class Scorer(Protocol):
 
     def __call__(self, values: Array, trusted: Array) -> Array:
         """From `[B, C, T]` and `[B, C]` to `[B, classes + 1 + C]`, for any B."""
+
+
+class Portable:
+    """A scorer that can be sent to a worker, where it opens itself again."""
+
+    def __init__(self, opener: Callable[..., Scorer], *arguments: object) -> None:
+        self._recipe, self._scorer = (opener, *arguments), opener(*arguments)
+        self.spec, self.device = self._scorer.spec, self._scorer.device
+        self.fallback = self._scorer.fallback
+
+    def __call__(self, values: Array, trusted: Array) -> Array:
+        return self._scorer(values, trusted)
+
+    def __reduce__(self) -> tuple[type[Portable], tuple[object, ...]]:
+        return Portable, self._recipe
 
 
 def open_scorers(pipeline: Pipeline) -> dict[str, Scorer]:

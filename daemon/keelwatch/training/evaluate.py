@@ -3,14 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Final, NamedTuple
-
-from msgspec.structs import replace
 
 from keelwatch.config.model import ModelSpec
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.errors import KeelwatchError
-from keelwatch.inference.backends import Scorer, network_scorer, open_scorers
+from keelwatch.inference.backends import Portable, Scorer, network_scorer, open_scorer
+from keelwatch.inference.bundle import Bundle
+from keelwatch.jobs import SERIAL, Workers
 from keelwatch.messages import SECOND, is_healthy
 from keelwatch.stages.fault_alarms import delays
 from keelwatch.stages.plan import Plan
@@ -50,12 +51,13 @@ def judge(
     stress: bool = False,
     seed: int = 0,
     progress: Callable[[float], None] = lambda _: None,
+    workers: Workers = SERIAL,
 ) -> Report:
     runs = [
-        (trial, [run_take(pipeline, monitor, trial.scorer, take) for take in trial.takes])
-        for trial in trials
+        (each, list(workers.map(partial(run_take, pipeline, monitor, each.scorer), each.takes)))
+        for each in trials
     ]
-    tests, stressed = Stress(pipeline, monitor, seed), []
+    tests, stressed = Stress(pipeline, monitor, seed, workers), []
     for done, ((scorer, takes), own) in enumerate(runs if stress else ()):
         plan, cases = Plan(pipeline, monitor, scorer.spec), list(tests.cases(scorer.spec))
         if chosen := choose_stretches(plan, takes, own, _STRESS_SECONDS / len(runs) / len(cases)):
@@ -88,10 +90,9 @@ def _caveats(plan: Plan, outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 
 def own_model(pipeline: Pipeline, monitor: str, takes: Sequence[Take]) -> Trial:
-    scorers = open_scorers(replace(pipeline, monitors={monitor: pipeline.monitors[monitor]}))
-    if not scorers:
+    if (model := pipeline.monitors[monitor].model) is None:
         raise KeelwatchError(f"monitor `{monitor}` has no model; give --model, or --folds")
-    return Trial(scorers[monitor], takes)
+    return Trial(Portable(open_scorer, Bundle.load(Path(model)), pipeline.inference.device), takes)
 
 
 def cross_validate(
@@ -99,22 +100,35 @@ def cross_validate(
     takes: Sequence[Take],
     folds: int,
     progress: Callable[[float], None] = lambda _: None,
+    workers: Workers = SERIAL,
 ) -> Iterator[Trial]:
     """Everything, from normalization to thresholds, is learned afresh inside each fold."""
-    from keelwatch.training.train import train
-
     plan = recipe.plan()
     splits = list(split(takes, folds, recipe.seed, plan.nanoseconds(plan.window)))
     if not splits:
         raise KeelwatchError(
             "too little data to cross-validate: give two recordings of a class, or a longer one"
         )
-    for done, (training, test) in enumerate(splits):
-        try:
-            trained = train(recipe, training, partial(_part, progress, done, len(splits)))
-        except KeelwatchError as error:
-            raise KeelwatchError(f"fold {done + 1} of {len(splits)}: {error}") from None
-        yield Trial(network_scorer(trained.spec, trained.network), test)
+    fit = partial(_fit_fold, recipe, len(splits), None if workers.parallel else progress)
+    for done, scorer in enumerate(workers.map(fit, enumerate(each[0] for each in splits))):
+        progress((done + 1) / len(splits))
+        yield Trial(scorer, splits[done][1])
+
+
+def _fit_fold(
+    recipe: Recipe,
+    folds: int,
+    progress: Callable[[float], None] | None,
+    fold: tuple[int, Sequence[Take]],
+) -> Scorer:
+    from keelwatch.training.train import train
+
+    done, takes = fold
+    try:
+        trained = train(recipe, takes, partial(_part, progress or (lambda _: None), done, folds))
+    except KeelwatchError as error:
+        raise KeelwatchError(f"fold {done + 1} of {folds}: {error}") from None
+    return Portable(network_scorer, trained.spec, trained.network)
 
 
 def untested(takes: Sequence[Take], summary: Summary) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from msgspec import Struct
 from keelwatch.config.model import ModelSpec
 from keelwatch.config.pipeline import Pipeline
 from keelwatch.inference.backends import Scorer
+from keelwatch.jobs import SERIAL, Workers
 from keelwatch.messages import CANNOT_ASSESS, UNKNOWN, is_healthy
 from keelwatch.training.failures import DISTURBANCES, SENSOR_FAILURES, Scene
 from keelwatch.training.outcomes import Outcome, run_take, share
@@ -56,9 +58,11 @@ class _Result(NamedTuple):
 
 
 class Stress:
-    def __init__(self, pipeline: Pipeline, monitor: str, seed: int) -> None:
-        self._pipeline, self._monitor = pipeline, monitor
-        self._rng = np.random.default_rng(seed)
+    def __init__(
+        self, pipeline: Pipeline, monitor: str, seed: int, workers: Workers = SERIAL
+    ) -> None:
+        self._pipeline, self._monitor, self._workers = pipeline, monitor, workers
+        self._seeds = np.random.SeedSequence(seed)
         self._results: dict[Case, list[_Result]] = defaultdict(list)
 
     def cases(self, spec: ModelSpec) -> Iterator[Case]:
@@ -80,16 +84,16 @@ class Stress:
         cases: Sequence[Case],
         progress: Callable[[float], None] = lambda _: None,
     ) -> None:
-        power = _noise_amplitude(scorer.spec, takes)
         clean = [run_take(self._pipeline, self._monitor, scorer, take) for take in takes]
         # An untaught fault that was missed is not found just because a failure upsets the model.
         unseen = [each.expected == UNKNOWN != each.last for each in clean]
-        for done, case in enumerate(cases):
-            for take, lucky in zip(takes, unseen, strict=True):
-                broken = self._inject(take, case, scorer.spec, power)
-                outcome = run_take(self._pipeline, self._monitor, scorer, broken)
-                result = self._judge(outcome, case, scorer.spec)
-                self._results[case].append(result._replace(right=result.right and not lucky))
+        power = _noise_amplitude(scorer.spec, takes)
+        attempt = partial(_attempt, self._pipeline, self._monitor, scorer, takes, power)
+        seeded = zip(cases, self._seeds.spawn(len(cases)), strict=True)
+        for done, results in enumerate(self._workers.map(attempt, seeded)):
+            for result, lucky in zip(results, unseen, strict=True):
+                right = result.right and not lucky
+                self._results[cases[done]].append(result._replace(right=right))
             progress((done + 1) / len(cases))
 
     def rows(self) -> list[Row]:
@@ -110,39 +114,60 @@ class Stress:
             rows.append(row)
         return rows
 
-    def _inject(self, take: Take, case: Case, spec: ModelSpec, power: dict[str, float]) -> Take:
-        failure = (SENSOR_FAILURES | DISTURBANCES).get(case.failure)
-        if failure is None:
-            return take
-        onset, end = take.start + case.onset * (take.end - take.start), take.end
-        for name in case.channels or _measured(spec):
-            own, (times, values) = spec.inputs[spec.channels.index(name)], take.series(name)
-            if (struck := (times >= onset) & ~np.isnan(values)).any():
-                progress = (times[struck] - onset) / max(end - onset, 1)
-                scene = Scene(progress, own.center or 0, own.scale, power[name], self._rng)
-                values[struck] = failure(values[struck], scene)
-                take = take.with_series(name, values)
-        return take
 
-    def _judge(self, outcome: Outcome, case: Case, spec: ModelSpec) -> _Result:
-        declared = self._pipeline.channels
-        sensors = {declared[name].sensor or name for name in case.channels}
-        struck = {name for name, each in declared.items() if (each.sensor or name) in sensors}
-        failures = self._pipeline.monitors[self._monitor].sensor_faults
-        hidden = [label for label, channel in failures.items() if channel in struck]
-        excused = bool(hidden) and (outcome.label in hidden or is_healthy(outcome.label))
-        blind = outcome.last == CANNOT_ASSESS
-        onset = case.onset * outcome.seconds
-        deadline = onset + max(PROMPTLY, spec.window / spec.rate)
-        alarms = [alarm for alarm in outcome.sensor_alarms if alarm.elapsed >= onset]
-        return _Result(
-            right=outcome.last == outcome.expected or (blind and excused),
-            blind=blind,
-            named=any(a.channel in case.channels and a.elapsed <= deadline for a in alarms),
-            ever_named=any(alarm.channel in case.channels for alarm in alarms),
-            blamed_other=any(alarm.channel not in struck for alarm in alarms),
-            false_fault=bool(outcome.machine_alarms) if is_healthy(outcome.label) else None,
-        )
+def _attempt(
+    pipeline: Pipeline,
+    monitor: str,
+    scorer: Scorer,
+    takes: Sequence[Take],
+    power: dict[str, float],
+    seeded: tuple[Case, np.random.SeedSequence],
+) -> list[_Result]:
+    """Each case has a seed of its own, so it goes the same way wherever it runs."""
+    case, rng, spec = seeded[0], np.random.default_rng(seeded[1]), scorer.spec
+    broken = (_inject(take, case, spec, power, rng) for take in takes)
+    outcomes = (run_take(pipeline, monitor, scorer, take) for take in broken)
+    return [_judge(pipeline, monitor, outcome, case, spec) for outcome in outcomes]
+
+
+def _inject(
+    take: Take, case: Case, spec: ModelSpec, power: dict[str, float], rng: np.random.Generator
+) -> Take:
+    failure = (SENSOR_FAILURES | DISTURBANCES).get(case.failure)
+    if failure is None:
+        return take
+    onset, end = take.start + case.onset * (take.end - take.start), take.end
+    for name in case.channels or _measured(spec):
+        own, (times, values) = spec.inputs[spec.channels.index(name)], take.series(name)
+        if (struck := (times >= onset) & ~np.isnan(values)).any():
+            progress = (times[struck] - onset) / max(end - onset, 1)
+            scene = Scene(progress, own.center or 0, own.scale, power[name], rng)
+            values[struck] = failure(values[struck], scene)
+            take = take.with_series(name, values)
+    return take
+
+
+def _judge(
+    pipeline: Pipeline, monitor: str, outcome: Outcome, case: Case, spec: ModelSpec
+) -> _Result:
+    declared = pipeline.channels
+    sensors = {declared[name].sensor or name for name in case.channels}
+    struck = {name for name, each in declared.items() if (each.sensor or name) in sensors}
+    failures = pipeline.monitors[monitor].sensor_faults
+    hidden = [label for label, channel in failures.items() if channel in struck]
+    excused = bool(hidden) and (outcome.label in hidden or is_healthy(outcome.label))
+    blind = outcome.last == CANNOT_ASSESS
+    onset = case.onset * outcome.seconds
+    deadline = onset + max(PROMPTLY, spec.window / spec.rate)
+    alarms = [alarm for alarm in outcome.sensor_alarms if alarm.elapsed >= onset]
+    return _Result(
+        right=outcome.last == outcome.expected or (blind and excused),
+        blind=blind,
+        named=any(a.channel in case.channels and a.elapsed <= deadline for a in alarms),
+        ever_named=any(alarm.channel in case.channels for alarm in alarms),
+        blamed_other=any(alarm.channel not in struck for alarm in alarms),
+        false_fault=bool(outcome.machine_alarms) if is_healthy(outcome.label) else None,
+    )
 
 
 def _measured(spec: ModelSpec) -> list[str]:

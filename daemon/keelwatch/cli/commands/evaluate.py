@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from keelwatch.cli.options import Arch, Data, Epochs, Json, Model, MonitorName, PipelineName, Seed
+from keelwatch.cli.options import (
+    Arch,
+    Data,
+    Epochs,
+    Jobs,
+    Json,
+    Model,
+    MonitorName,
+    PipelineName,
+    Scheduler,
+    Seed,
+)
 from keelwatch.cli.report import ReportFile, open_report
 from keelwatch.errors import KeelwatchError
 
@@ -26,12 +37,15 @@ def evaluate(
     ] = False,
     monitor: MonitorName = None,
     report: ReportFile = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Judge a bundle on labelled logs, or an architecture by cross-validation."""
     from keelwatch.cli.evaluation import print_report
     from keelwatch.cli.progress import progress_bar
     from keelwatch.config.load import choose_monitor, load_pipeline
+    from keelwatch.jobs import open_workers
     from keelwatch.reports.model import write_report
     from keelwatch.training import evaluate as evaluation
     from keelwatch.training.takes import load_takes
@@ -42,19 +56,19 @@ def evaluate(
     settings = load_pipeline(pipeline, model=model, monitor=monitor)
     name = choose_monitor(settings, monitor)
     output = open_report(report)
-    with progress_bar("Evaluating") as progress:
+    with progress_bar("Evaluating") as progress, open_workers(jobs, scheduler) as workers:
         takes = load_takes(data, settings)
         if retrain:
             from keelwatch.training.train import Recipe
 
             recipe = Recipe(settings, name, arch or "default", seed, epochs)
-            trials = evaluation.cross_validate(recipe, takes, folds or 5, progress)
+            trials = evaluation.cross_validate(recipe, takes, folds or 5, progress, workers)
             warnings = evaluation.leaks_across(takes)
         else:
             trial = evaluation.own_model(settings, name, takes)
             trials, warnings = iter([trial]), evaluation.leaks_into(trial.scorer.spec, takes)
         judged = evaluation.judge(
-            settings, name, trials, stress=stress, seed=seed, progress=progress
+            settings, name, trials, stress=stress, seed=seed, progress=progress, workers=workers
         )
     warnings += [*judged.warnings, *evaluation.untested(takes, judged.summary)]
     print_report(judged, warnings, json=json)

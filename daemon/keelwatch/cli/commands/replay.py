@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from keelwatch.cli.options import Json, Model, MonitorName, PipelineName
+from keelwatch.cli.options import Jobs, Json, Model, MonitorName, PipelineName, Scheduler
 from keelwatch.cli.report import ReportFile, open_report
 
 
@@ -19,11 +19,14 @@ def replay(
         typer.Option(min=0.001, metavar="X", help="Times real time. Default: full speed."),
     ] = None,
     report: ReportFile = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Run recorded logs through a pipeline, and print the alarms that they raise."""
     from keelwatch.cli.replaying import Replayer
     from keelwatch.config.load import load_pipeline
+    from keelwatch.jobs import open_workers
 
     settings = load_pipeline(pipeline, model=model, monitor=monitor)
     output = open_report(report)
@@ -35,10 +38,11 @@ def replay(
         rescore=bool(model),
         reported=len(logs) if output else 0,
     )
-    replayed = [replayer.run(log) for log in logs]
+    with open_workers(jobs, scheduler) as workers:
+        replayed = list(replayer.run(logs, workers))
     if output:
         from keelwatch.reports.logs import write_report
 
         write_report(output, pipeline, (part for each in replayed for part in each.parts))
-    if not all(each.read for each in replayed):
+    if any(each.trouble for each in replayed):
         raise typer.Exit(1)
