@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python .venv --constraints constraints.txt
 
-.PHONY: demo test lint models constraints
+.PHONY: demo test lint bench models constraints
 
 # A simulated dive, with alarms on screen.
 demo: .venv/.base
@@ -19,6 +19,15 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Speed beside the alternatives. It needs KEELWATCH_DATA, and about half an hour of a quiet machine.
+bench: .venv/.dev build/peers/.installed
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed
+
+build/peers/.installed: benchmarks/speed/peers.txt | $(UV)
+	$(UV) venv --quiet --clear $(@D)
+	$(UV) pip install --quiet --python $(@D) --requirements $<
+	@touch $@
 
 # Train the shipped bundles again.
 train = $(BIN)/keelwatch train $(1) $(2) -o models/$(1) --about docs/cards/$(1).md

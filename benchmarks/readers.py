@@ -122,8 +122,11 @@ def measure(reader, path: Path, small: Path, rows: int, times: int) -> tuple[flo
     started = time.process_time()
     assert [reader(path) for _ in range(times)] == [rows] * times
     seconds = (time.process_time() - started) / times
-    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return seconds, int(peak) / 1024
+    return seconds, peak_megabytes()
+
+
+def peak_megabytes() -> float:
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def compare(name: str, folder: Path, pool: ProcessPoolExecutor) -> list[str]:

@@ -32,6 +32,8 @@ def without_pwm(recipe):
     return dataclasses.replace(recipe, pipeline=replace(pipeline, monitors=monitors))
 
 
+SEEDS = (10, 11, 12)
+"""The design was tuned on 0 to 2."""
 RECIPES = {
     "default": lambda: shipped("haizhe"),
     "init": lambda: drafted(list_recordings(data("haizhe"))),
@@ -71,7 +73,7 @@ def unseen(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[*RECIPES, "unseen"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[10, 11, 12])
+    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     arguments = parser.parse_args()
     parts = arguments.parts or [*RECIPES, "unseen"]
     header(

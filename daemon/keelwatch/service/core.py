@@ -19,7 +19,7 @@ from keelwatch.service.sockets import Sockets
 from keelwatch.stages.lifecycle import LifecycleState
 from keelwatch.storage.journal import Journal
 from keelwatch.storage.recorder import Recorder
-from keelwatch.storage.recording import FOLDER, Header, Input, Record
+from keelwatch.storage.recording import FOLDER, Gap, Header, Input, Placement, Record
 from keelwatch.transport.publisher import boot_id
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,11 @@ class Core:
     def alarms(self) -> LifecycleState:
         return self.engine.lifecycle.state
 
+    @property
+    def horizon(self) -> int:
+        """How far one stream can run ahead of another, well within every monitor's patience."""
+        return min(each.plan.max_lag for each in self.engine.monitors.values()) // 4
+
     def record(self, *records: Record) -> None:
         if self.recorder.due(now := time.monotonic_ns()):
             bundles = {bundle.digest: bundle.path for bundle in self.setup.bundles.values()}
@@ -49,9 +54,10 @@ class Core:
         for record in records:
             self.recorder.write(record)
 
-    def feed(self, *inputs: Input) -> list[Alarm]:
+    def feed(self, *records: Input | Placement | Gap) -> list[Alarm]:
         """Their alarms are committed together."""
-        self.record(*inputs)
+        self.record(*records)
+        inputs = [each for each in records if not isinstance(each, Placement | Gap)]
         try:
             outputs = [output for each in inputs for output in self.engine.feed(each)]
         except Exception as error:

@@ -19,12 +19,12 @@ from keelwatch.errors import KeelwatchError
 from keelwatch.messages import SECOND, Tick
 from keelwatch.service.core import Core
 from keelwatch.service.desk import Desk
+from keelwatch.service.gather import Gathering
 from keelwatch.service.load import Load
 from keelwatch.service.review import Review
 from keelwatch.service.setup import Setup
 from keelwatch.service.sockets import Sockets
 from keelwatch.service.timeline import Placed
-from keelwatch.storage.recording import Gap, Placement
 from keelwatch.transport.addresses import SocketName
 from keelwatch.transport.notify import Notifier
 from keelwatch.transport.wire import encode
@@ -84,7 +84,11 @@ class Service:
         ready = self._poll(listening)
         self._keep_time(listening)
         self._core.collect()
-        drained = listening and (self._sockets["samples"] not in ready or self._read_samples())
+        drained = (
+            listening
+            and self._listening
+            and (self._sockets["samples"] not in ready or self._read_samples())
+        )
         for name in ("queries", "commands"):
             if self._sockets[name] in ready:
                 self._answer(name)
@@ -121,27 +125,28 @@ class Service:
 
     def _read_samples(self) -> bool:
         """True if there are no more."""
-        core = self._core
-        while self._listening and (now := time.monotonic_ns()) < self._turned + TURN:
+        core, drained = self._core, False
+        gathering = Gathering(core.horizon)
+        while (
+            not (drained or gathering.full) and (now := time.monotonic_ns()) < self._turned + TURN
+        ):
             if (message := self._sockets.receive("samples")) is None:
-                return True
-            if placed := core.intake.accept(message[0], message[1:], now):
-                self._load.read(placed.lag)
-                self._take(placed)
-        return False
+                drained = True
+            elif placed := core.intake.accept(message[0], message[1:], now):
+                self._note(placed)
+                gathering.add(placed)
+        # Blocks and gaps go into the same commit that passes over them, so no crash comes between.
+        gaps = core.conditions.changes(time.monotonic_ns()) if gathering.lost else []
+        core.feed(*gathering.records(self._attention), *gaps)
+        return drained
 
-    def _take(self, placed: Placed) -> None:
-        core, block = self._core, placed.block
+    def _note(self, placed: Placed) -> None:
+        self._load.read(placed.lag)
         if placed.fresh:
+            block = placed.block
             log.info("source %s began run %s", block.source, block.run)
-            for doubt in core.setup.doubts(block):
+            for doubt in self._core.setup.doubts(block):
                 log.warning("source %s: %s", block.source, doubt)
-            core.record(Placement(block.source, block.run, placed.offset))
-        if placed.lost:
-            core.record(Gap(block.source, placed.lost))
-        # A gap is raised in the same commit that passes over it, so no crash can come between.
-        gaps = core.conditions.changes(time.monotonic_ns()) if placed.lost else []
-        core.feed(replace(block, arrival=self._attention), *gaps)
 
     def _answer(self, name: SocketName) -> None:
         if message := self._sockets.receive(name):

@@ -6,6 +6,30 @@ from numpy.typing import NDArray
 from keelwatch.messages import Bools, Floats, Ints
 
 
+def total(values: Floats) -> Floats:
+    """Along a short axis, this is several times as fast as `sum`."""
+    sums: Floats = np.einsum("...j->...", values)
+    return sums
+
+
+def tally(mask: Bools) -> Ints:
+    """How many are true."""
+    if mask.shape[-1] > 255:
+        return np.array(
+            [np.count_nonzero(each) for each in mask.reshape(-1, mask.shape[-1])]
+        ).reshape(mask.shape[:-1])
+    counts: Ints = np.einsum("...j->...", mask.view(np.uint8)).astype(np.int64)
+    return counts
+
+
+def changes[T: np.number](values: NDArray[T], carried: NDArray[T]) -> NDArray[T]:
+    """Each value less the one before it, which for the first is `carried`."""
+    steps = np.empty(values.shape, values.dtype)
+    np.subtract(values[:, 1:], values[:, :-1], out=steps[:, 1:])
+    steps[:, 0] = values[:, 0] - carried
+    return steps
+
+
 def last_true(mask: Bools) -> Ints:
     """For each place, the index of the latest true at or before it, or -1."""
     return np.maximum.accumulate(np.where(mask, np.arange(mask.shape[-1]), -1), axis=-1)

@@ -110,8 +110,9 @@ class Conditioner:
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The normalized values and the trust mask of the steps that are scored."""
         assert self._normalizer
-        trusted = steps.judgement.trusted[steps.scored, : self.plan.inputs]
-        values = self._normalizer.windows(frames.values[steps.scored], trusted)
+        scored = slice(None) if steps.scored.all() else steps.scored  # A slice copies nothing.
+        trusted = steps.judgement.trusted[scored, : self.plan.inputs]
+        values = self._normalizer.windows(frames.values[scored], trusted)
         return values, trusted.astype(np.float32)
 
     def _condition(self, cells: Cells) -> tuple[Steps, Frames]:
@@ -140,8 +141,8 @@ class Conditioner:
             noise=frames.noise,
             reading=pick(held, shown).T,
             age=age[:, ends].T,
-            gap=frames.age.max(axis=-1),
-            samples=np.count_nonzero(frames.age == 0, axis=-1),
+            gap=frames.gap,
+            samples=frames.samples,
             spikes=frames.count(Flag.SPIKE),
             jumps=frames.count(Flag.RATE_OF_CHANGE),
             tripped=tripped,
@@ -165,7 +166,7 @@ class Conditioner:
         """Also gives the cell that each channel should show at each step."""
         plan, rules = self.plan, self.plan.settings.rules.values()
         tripped, released = np.zeros((2, len(ends), len(rules)), np.bool_)
-        shown = np.tile(ends, (len(readings), 1))
+        shown = ends[None].repeat(len(readings), axis=0)
         for index, (rule, runs) in enumerate(zip(rules, self.state.past.runs, strict=True)):
             holds, fails, _ = compare(rule.when, readings, plan)
             held, failed = run_length(np.stack((holds, fails)), runs)

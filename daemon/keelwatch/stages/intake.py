@@ -14,7 +14,7 @@ from keelwatch.stages.stream import Progress, Stream
 
 MAX_STREAMS = 256
 
-_CHUNK = 1 << 19  # Window values that are worked on at once.
+_CHUNK = 1 << 18  # Window values that are worked on at once.
 _MOST_BLOCKS = 64  # Rows are checked together when a step is due, or when this many blocks wait.
 _EARLY = 0.01  # Cells look for their sample this much early, so rounding never makes one wait.
 

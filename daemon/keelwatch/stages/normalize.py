@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from keelwatch.config.model import ModelSpec
 from keelwatch.messages import Bools, Floats
-from keelwatch.stages.arrays import wrap
+from keelwatch.stages.arrays import total, wrap
 
 BOUND: Final = 1000.0
 """Far beyond anything that a model has seen, and still safe in single precision."""
@@ -30,7 +30,9 @@ class Normalizer:
     def windows(self, values: Floats, trusted: Bools) -> NDArray[np.float32]:
         """Windows with each masked channel at zero, its training mean."""
         values = values[:, : self._inputs]
-        means = values.mean(axis=-1)
+        means = total(values) / values.shape[-1]
         zero = means - self.levels(means) * self.scale
-        scaled = (values - zero[..., None]) * (trusted / self.scale)[..., None]
-        return np.clip(scaled, -BOUND, BOUND).astype(np.float32)
+        scaled = np.subtract(values, zero[..., None], out=np.empty(values.shape, np.float32))
+        with np.errstate(over="ignore"):
+            scaled *= (trusted / self.scale).astype(np.float32)[..., None]
+        return scaled.clip(-BOUND, BOUND, out=scaled)

@@ -32,7 +32,11 @@ class SensorAlarms:
         self._doubt = nanoseconds(plan.settings.raise_after or 0) - _HEAD_START
 
     def follow(self, step: Step, episodes: Episodes) -> Iterator[Finding]:
-        if not (step.flagged or episodes.active or episodes.turning):
+        pending = (*episodes.active, *episodes.turning)
+        if not (
+            any(bits & ALARMING for bits in step.flagged.values())
+            or any(alarm.startswith(("sensor/", "source/")) for alarm in pending)
+        ):
             return
         current = self._current(step)
         for alarm, columns in _by_source(step, current, episodes).items():

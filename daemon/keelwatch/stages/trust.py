@@ -32,7 +32,7 @@ class Judgement(Struct, frozen=True):
 
 class Trust(Struct):
     blame: Flags
-    """Each channel's latest relation flag, which was raised `since` steps ago."""
+    """Each channel's lingering relation flag, which was raised `since` steps ago."""
     since: Ints
     strained: Ints
 
@@ -79,11 +79,13 @@ class Trust(Struct):
 
     def _linger(self, raised: Flags, plan: Plan) -> Flags:
         """Keep each relation flag up until the samples that raised it have left the window."""
+        if not (self.blame.any() or raised.any()):
+            return raised
         history = np.concatenate((self.blame[None], raised)).T
         latest = np.take_along_axis(history, np.maximum(last_true(history > 0), 0), axis=1)[:, 1:]
         since = run_length(raised.T == 0, self.since)
-        self.blame, self.since = latest[:, -1], since[:, -1]
         lingering: Flags = (latest * (since * plan.hop < plan.window - plan.span // 2)).T
+        self.blame, self.since = lingering[-1].copy(), since[:, -1]
         return lingering
 
 

@@ -3,11 +3,10 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from keelwatch.messages import Floats, Ints
-from keelwatch.stages.arrays import wrap
+from keelwatch.stages.arrays import tally, total
 from keelwatch.stages.fill import Track, interpolate
 from keelwatch.stages.flags import Flag, Flags
 from keelwatch.stages.plan import Plan
@@ -28,15 +27,15 @@ class Frames:
         """Cells since the grid began. The first few windows are not yet full."""
         self._cell_flags = flags = self._slide(track.flags)
         self.age = self._slide(track.age)
-        self.flags: Flags = np.bitwise_or.reduce(flags, axis=-1) | self._unread_flags(track)
+        self._gaps = bool(track.age.any())
+        self.flags = self._unread_flags(track)
+        flagged = track.flags.any(axis=1)
+        self.flags[:, flagged] |= np.bitwise_or.reduce(flags[:, flagged], axis=-1)
         self.newest_flags: Flags = flags[..., -1]
         self.values = self._fill(track)
         """Steps by channels by cells."""
-        if (self.flags & Flag.SPIKE).any():
-            # A spike is flagged on the sample after it, which is the first that can know.
-            spikes = flags[..., 1:] & Flag.SPIKE > 0
-            self.values[..., :-1][spikes] = self.values[..., 1:][spikes]
-        self._unwrap()
+        self._remove_spikes()
+        self._unwrap(track)
 
     @cached_property
     def span(self) -> Floats:
@@ -44,36 +43,57 @@ class Frames:
 
     @cached_property
     def moves(self) -> Floats:
-        return np.abs(np.diff(self.span))
+        moves: Floats = self.span[..., 1:] - self.span[..., :-1]
+        return np.abs(moves, out=moves)
 
     @cached_property
     def level(self) -> Floats:
-        level: Floats = self.span.mean(axis=-1)
-        return level
+        return total(self.span) / self.plan.span
 
     @cached_property
     def trend(self) -> Floats:
         """The mean of the span's second half, less that of its first."""
-        trend: Floats = 2 * (self.span[..., self.plan.span // 2 :].mean(axis=-1) - self.level)
+        half = self.span[..., self.plan.span // 2 :]
+        trend: Floats = 2 * (total(half) / half.shape[-1] - self.level)
         return trend
 
     @cached_property
     def noise(self) -> Floats:
         """The mean change from one real sample to the next, which filling leaves as it was."""
-        samples = np.count_nonzero(self.age[..., 1 - self.plan.span :] == 0, axis=-1)
-        noise: Floats = self.moves.sum(axis=-1) / np.maximum(samples, 1)
+        noise: Floats = total(self.moves) / np.maximum(self._samples(self.plan.span - 1), 1)
         return noise
+
+    @cached_property
+    def samples(self) -> Ints:
+        """How many cells of the window have a sample of their own."""
+        return self._samples(self.plan.window)
+
+    @property
+    def gap(self) -> Ints:
+        """The most cells in a row without one."""
+        gap: Ints = self.age.max(axis=-1) if self._gaps else np.zeros(self.flags.shape, np.int64)
+        return gap
 
     def count(self, flag: Flag) -> Ints:
         """How many cells of the window have a flag that a sample check raised."""
-        if not (self.flags & flag).any():
-            return np.zeros(self.flags.shape, np.int64)
-        counts: Ints = np.count_nonzero(self._cell_flags & flag, axis=-1)
+        counts, where = np.zeros(self.flags.shape, np.int64), (self.flags & flag).nonzero()
+        if len(where[0]):
+            counts[where] = tally(self._cell_flags[where] & flag > 0)
         return counts
 
+    def _samples(self, cells: int) -> Ints:
+        return (
+            tally(self.age[..., -cells:] == 0) if self._gaps else np.full(self.flags.shape, cells)
+        )
+
     def _slide[T: np.generic](self, cells: NDArray[T]) -> NDArray[T]:
-        views = sliding_window_view(cells, self.plan.window, axis=1)
-        return views[:, self._ends[0] + 1 - self.plan.window :: self.plan.hop].swapaxes(0, 1)
+        """What `sliding_window_view` gives, at a twentieth of its cost."""
+        cells, plan = np.ascontiguousarray(cells), self.plan
+        shape, size = (len(self._ends), len(cells), plan.window), cells.itemsize
+        start = int(self._ends[0]) + 1 - plan.window
+        return np.ndarray(
+            shape, cells.dtype, cells, start * size, (plan.hop * size, *cells.strides)
+        )
 
     def _unread_flags(self, track: Track) -> Flags:
         """A channel with no sample yet has nothing to fill from, however slow it may be."""
@@ -83,7 +103,7 @@ class Frames:
 
     def _fill(self, track: Track) -> Floats:
         held = self._slide(track.held)
-        if not (track.age.any() or np.isnan(track.held[:, 0]).any()):
+        if not (self._gaps or np.isnan(track.held[:, 0]).any()):
             return np.array(held, order="C")
         filled, rests_on = interpolate(track, self.plan)
         known = self._slide(rests_on) <= self._ends[:, None, None]
@@ -91,9 +111,17 @@ class Frames:
         values[np.isnan(values)] = 0
         return values
 
-    def _unwrap(self) -> None:
-        """Make each angle continuous, counting back from its newest value."""
-        if len(angles := np.flatnonzero(self.plan.turn)):
-            backwards = self.values[:, angles, ::-1]
-            steps = wrap(np.diff(backwards), self.plan.turn[angles])
-            self.values[:, angles, :-1] = (backwards[..., :1] + np.cumsum(steps, -1))[..., ::-1]
+    def _remove_spikes(self) -> None:
+        """A spike is flagged on the sample after it, which is the first that can know."""
+        if len((where := (self.flags & Flag.SPIKE).nonzero())[0]):
+            spikes, values = self._cell_flags[where][:, 1:] & Flag.SPIKE > 0, self.values[where]
+            self.values[*where, :-1] = np.where(spikes, values[:, 1:], values[:, :-1])
+
+    def _unwrap(self, track: Track) -> None:
+        """Make each angle continuous by whole turns, counting back from its newest value."""
+        turn = self.plan.turn
+        for angle in turn.nonzero()[0]:
+            if not np.ptp(track.held[angle]) < turn[angle] / 2:
+                values = self.values[:, angle]
+                turns = np.round((values[:, 1:] - values[:, :-1]) / turn[angle])
+                values[:, :-1] += turn[angle] * np.cumsum(turns[:, ::-1], axis=1)[:, ::-1]

@@ -30,7 +30,7 @@ function confusion({ confusion: counts, verdicts, expected }) {
       return shaded(right ? "good" : "failed", 0.25 + (0.75 * row[verdict]) / total, `${right ? "✓" : "✗"} ${row[verdict]}`);
     })];
   });
-  return h("div.matrix", { "data-crowded": verdicts.length > 6 || verdicts.join("").length > 90 }, table(["", ...verdicts.map((verdict) => h("span", labelWords(verdict)))], rows));
+  return h("div.matrix", { "data-crowded": verdicts.length > 6 || verdicts.join("").length > 60 }, table(["", ...verdicts.map((verdict) => h("span", labelWords(verdict)))], rows));
 }
 
 function calibration(bins) {

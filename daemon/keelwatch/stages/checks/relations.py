@@ -11,6 +11,7 @@ import numpy as np
 
 from keelwatch.config.model import ModelSpec
 from keelwatch.messages import Bools, Floats, Ints
+from keelwatch.stages.arrays import total
 from keelwatch.stages.checks.windows import wrong_rate
 from keelwatch.stages.flags import Flag, Flags
 from keelwatch.stages.normalize import BOUND, Normalizer
@@ -60,24 +61,28 @@ class Predictor:
         self._solve = lru_cache(maxsize=32)(self._solve_for)
 
     def residuals(self, summaries: Floats, usable: Bools) -> Residuals:
+        patterns: dict[bytes, list[int]] = {}
+        for step, row in enumerate(usable):
+            patterns.setdefault(row.tobytes(), []).append(step)
+        parts = [self._residuals(summaries[steps], each) for each, steps in patterns.items()]
+        if len(parts) == 1:
+            return parts[0]
+        order = np.concatenate(list(patterns.values())).argsort()
+        return Residuals(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
+
+    def _residuals(self, summaries: Floats, pattern: bytes) -> Residuals:
+        precision, own, spread = self._solve(pattern)
         away = summaries.reshape(len(summaries), -1) - self._mean
-        results = np.zeros((2, *summaries.shape)), np.zeros((2, *usable.shape))
-        patterns = [row.tobytes() for row in usable]
-        for pattern in set(patterns):
-            steps = [step for step, each in enumerate(patterns) if each == pattern]
-            precision, own, spread = self._solve(pattern)
-            pull = (away[steps] @ precision).reshape(len(steps), -1, SUMMARIES)
-            values = np.einsum("cij,scj->sci", spread, pull)
-            # The way that a change of gain would move the predicted summaries.
-            way = summaries[steps] - values
-            way[..., LEVEL] -= self._zero
-            way[..., NOISE] = 1
-            weight, along = np.einsum("sci,cij,scj->sc", way, own, way), (way * pull).sum(axis=-1)
-            gain = along / np.sqrt(weight) * (np.abs(along) > _LEAST_GAIN_ERROR * weight)
-            deviation = np.sqrt(np.diagonal(spread, axis1=1, axis2=2))
-            results[0][:, steps] = np.broadcast_arrays(values, deviation)
-            results[1][:, steps] = (values * pull).sum(axis=-1), gain
-        return Residuals(*results[0], *results[1])
+        pull = (away @ precision).reshape(summaries.shape)
+        values = (pull.swapaxes(0, 1) @ spread).swapaxes(0, 1)
+        # The way that a change of gain would move the predicted summaries.
+        way = summaries - values
+        way[..., LEVEL] -= self._zero
+        way[..., NOISE] = 1
+        weight, along = total((way.swapaxes(0, 1) @ own).swapaxes(0, 1) * way), total(way * pull)
+        gain = along / np.sqrt(weight) * (np.abs(along) > _LEAST_GAIN_ERROR * weight)
+        deviation = np.sqrt(spread.diagonal(axis1=1, axis2=2))[None].repeat(len(values), axis=0)
+        return Residuals(values, deviation, total(values * pull), gain)
 
     def _solve_for(self, pattern: bytes) -> tuple[Floats, Floats, Floats]:
         """The precision of the usable channels; and of each given the rest, with its inverse."""
@@ -128,17 +133,20 @@ class RelationCheck:
         scale, level = self._normalizer.scale, frames.level[:, : usable.shape[1]]
         expected = level - residuals.values[..., LEVEL] * scale
         tolerance = self._limits[:, 0] * residuals.deviation[..., LEVEL] * scale
-        blamed = np.zeros_like(usable)
-        if len(steps := np.flatnonzero((strain > 1).any(axis=1))):
-            suspects = residuals.surprise[steps].argmax(axis=1)
-            alone = self._alone(frames, summaries[steps], usable[steps], suspects)
-            blamed[steps, suspects] = alone & (strain[steps, suspects] > 1)
+        blamed = np.zeros(usable.shape, np.bool_)
+        suspects = residuals.surprise.argmax(axis=1)
+        steps = (strain[np.arange(len(strain)), suspects] > 1).nonzero()[0]
+        if not len(steps):
+            return Blame(blamed, blamed, strain, blamed, expected, tolerance)
+        suspects = suspects[steps]
+        blamed[steps, suspects] = self._alone(frames, summaries[steps], usable[steps], suspects)
         rival = residuals.surprise > _RIVAL * residuals.surprise.max(axis=1, keepdims=True)
         entangled = blamed.any(axis=1, keepdims=True) & rival & ~blamed
         return Blame(blamed, entangled, strain, _scaled(residuals), expected, tolerance)
 
     def _strain(self, residuals: Residuals) -> Floats:
-        strain: Floats = (residuals.departures / self._limits).max(axis=-1)
+        shares = residuals.departures / self._limits
+        strain: Floats = np.maximum(shares[..., 0], shares[..., 1])
         return strain
 
     def _alone(self, frames: Frames, summaries: Floats, usable: Bools, suspects: Ints) -> Bools:

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from keelwatch.messages import SECOND, Floats, Ints
-from keelwatch.stages.arrays import hold, wrap
+from keelwatch.stages.arrays import changes, hold, wrap
 from keelwatch.stages.checks.check import SMOOTH, Check
 from keelwatch.stages.flags import Flag, Flags
 from keelwatch.stages.order import NEVER
@@ -35,27 +35,29 @@ class Samples:
     def __init__(
         self, times: Ints, values: Floats, memory: Memory, plan: Plan, columns: Ints
     ) -> None:
-        values = np.clip(values, -2 * _HUGE, 2 * _HUGE)
+        values = values.clip(-2 * _HUGE, 2 * _HUGE)
         self.absent = np.isnan(values)
         low, high = np.maximum(plan.low[columns], -_HUGE), np.minimum(plan.high[columns], _HUGE)
         self.beyond: Floats = np.maximum(low[:, None] - values, values - high[:, None])
         good = ~(self.absent | (self.beyond > plan.limits["out_of_range"][columns, None]))
         self.held = hold(values, good, memory.value)
 
-        step = wrap(np.diff(self.held, prepend=memory.value[:, None]), plan.turn[columns])
-        step[~good] = np.nan
-        self.step = step
+        self.step = wrap(changes(self.held, memory.value), plan.turn[columns])
+        self.step[~good] = np.nan
         steps = hold(self.step, good, memory.step)
         self.step_before = np.concatenate((memory.step[:, None], steps[:, :-1]), axis=1)
 
-        latest = hold(np.broadcast_to(times, values.shape), good, memory.time)
-        self.elapsed = np.diff(latest, prepend=memory.time[:, None])
+        latest = hold(times[None].repeat(len(values), axis=0), good, memory.time)
+        self.elapsed = changes(latest, memory.time)
 
         # A gap between two equal samples is no evidence that the value held still across it.
         longest = (2.5 * plan.period * plan.interval[columns, None]).astype(np.int64)
-        same = self.step == 0
-        total = np.cumsum(np.minimum(self.elapsed, longest) * same, axis=1) + memory.still[:, None]
-        self.still: Ints = total - np.maximum.accumulate(total * (good & ~same), axis=1)
+        moved = good & (self.step != 0)
+        self.still: Ints = np.zeros(values.shape, np.int64)
+        if len(some := (~moved.all(axis=1)).nonzero()[0]):
+            same = np.minimum(self.elapsed[some], longest[some]) * (self.step[some] == 0)
+            total = same.cumsum(axis=1) + memory.still[some, None]
+            self.still[some] = total - np.maximum.accumulate(total * moved[some], axis=1)
 
         self.memory = Memory(self.held[:, -1], latest[:, -1], steps[:, -1], self.still[:, -1])
 

@@ -5,6 +5,7 @@ from typing import Final
 import numpy as np
 
 from keelwatch.messages import Bools, Floats
+from keelwatch.stages.arrays import tally, total
 from keelwatch.stages.checks.check import Check, Seen
 from keelwatch.stages.flags import Flag, Flags
 from keelwatch.stages.window import Frames
@@ -13,18 +14,19 @@ from keelwatch.stages.window import Frames
 def wrong_rate(frames: Frames) -> Floats:
     """The share of the window's expected samples that never came, give or take one."""
     expected = frames.plan.window / frames.plan.spacing
-    lost: Floats = 1 - (np.count_nonzero(frames.age == 0, axis=-1) + 1) / expected
+    lost: Floats = 1 - (frames.samples + 1) / expected
     return lost
 
 
 def clipping(frames: Frames) -> Floats:
     """The share of samples at the top or bottom of a signal that also takes many other values."""
     span = frames.span
-    top, bottom = span == span.max(-1, keepdims=True), span == span.min(-1, keepdims=True)
-    railed = top | bottom
+    # A reduction along a short last axis is slow, so a copy with that axis first pays for itself.
+    across = np.moveaxis(span, -1, 0).copy("C" if len(span) > span.shape[-1] else "K")
+    railed = (span == across.max(0)[..., None]) | (span == across.min(0)[..., None])
     # One arrival at a rail is only a value coming to rest, and two levels are a coarse sensor.
-    arrivals = np.count_nonzero(railed[..., 1:] & ~railed[..., :-1], axis=-1)
-    share: Floats = railed.mean(axis=-1) * (arrivals >= 3)
+    arrivals = tally(railed[..., 1:] & ~railed[..., :-1])
+    share: Floats = tally(railed) / frames.plan.span * (arrivals >= 3)
     return share
 
 
@@ -74,7 +76,8 @@ def stillness(frames: Frames) -> tuple[Bools, Bools]:
     At rest, most channels calm down together, but a live sensor still flickers.
     """
     plan = frames.plan
-    recent = frames.moves[..., -max(plan.span // 3, 3) :].mean(axis=-1)
+    moves = frames.moves[..., -max(plan.span // 3, 3) :]
+    recent = total(moves) / moves.shape[-1]
     usually_lively = np.isfinite(plan.limits["quiet"]) & (plan.limits["quiet"] < 0)
     calm = usually_lively & (-recent > plan.limits["quiet"])
     idle = (2 * calm.sum(axis=1) > usually_lively.sum()) & (calm & (recent > 0)).any(axis=1)
