@@ -26,7 +26,7 @@ pytestmark = [
 
 ROOT = Path(__file__).parents[2]
 SHAPE = Shape(("measured", "angle", "command", "vibration"), rows=64, classes=3)
-SPEC = SimpleNamespace(labels="abc")
+SPEC = SimpleNamespace(outputs=3 + 1 + SHAPE.channels)
 
 
 def noise(count):

@@ -26,7 +26,7 @@ def choose(pipeline: Pipeline, name: str | None, url: str | None = None) -> tupl
     """The one named, or else the only one. `url` replaces its own."""
     adapters = pipeline.adapters
     if not adapters:
-        raise KeelwatchError("the pipeline has no `adapters:`; docs/adapters.md shows how")
+        raise KeelwatchError("the pipeline has no `adapters:`; docs/buses.md shows how")
     if name is None and len(adapters) == 1:
         name = next(iter(adapters))
     if name not in adapters:

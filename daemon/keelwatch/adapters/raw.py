@@ -30,6 +30,8 @@ class RawFeed(Feed):
         self._named = path != "-" and Path(path).is_fifo()
         self._type, self._fields = source.type, Fields(source.channels)
         self._row = int(source.type[-2:]) // 8 * len(source.channels)
+        # As in a WAV file, so that a model trained on recordings suits the live samples.
+        self._full_scale = 2 ** (int(source.type[-2:]) - 1) if source.type.startswith("int") else 1
         self._stamper = Stamper(source.rate, PATIENCE)
         self._held = bytearray()
 
@@ -57,7 +59,9 @@ class RawFeed(Feed):
         times = self._stamper.stamp(rows, self.sink.time)
         if times[-1] > self.sink.time + 5 * PATIENCE:
             self.sink.skipped["row that came faster than `rate` (kept)"] += rows
-        return [self._fields.series(times, self._numbers(data).reshape(rows, -1))]
+        return [
+            self._fields.series(times, self._numbers(data).reshape(rows, -1) / self._full_scale)
+        ]
 
     def _numbers(self, data: bytearray) -> Floats:
         if self._type != "int24":

@@ -32,7 +32,7 @@ class Scorer(Protocol):
         """Why it runs on the CPU instead of the GPU, or else empty. Any call can set this."""
 
     def __call__(self, values: Array, trusted: Array) -> Array:
-        """From `[B, C, T]` and `[B, C]` to `[B, classes + 1 + C]`, for any B."""
+        """From `[B, C, T]` and `[B, C]` to `[B, spec.outputs]`, for any B."""
 
 
 class Portable:

@@ -221,7 +221,7 @@ class _Caller:
             raise TimeoutError(f"the model gave no answer within {self._timeout:g} s") from None
         if isinstance(reply, Exception):
             raise reply
-        expected = (len(values), len(self._scorer.spec.labels) + 1 + values.shape[1])
+        expected = (len(values), self._scorer.spec.outputs)
         if reply.shape != expected:
             raise ValueError(f"its scores have shape {reply.shape}, not {expected}")
         return reply
