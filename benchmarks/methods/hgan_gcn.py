@@ -18,7 +18,8 @@ VARIANTS = {
     "hgan": "HGAN alone",
     "gcn": "GCN alone",
     LABELS_ALONE: "HGAN-GCN without the unlabelled windows",
-    "default": "Default model, on the labels alone",
+    "default": "Default model",
+    "default alone": "Default model without the unlabelled windows",
 }
 
 TEXT = """
@@ -36,6 +37,9 @@ The ablation, with a tenth of the labels:
 Fewer labels, at the unseen load and 2 dB:
 
 {sweep}
+
+Since unlabelled windows help so much when labels are few, the default model
+[learns from them too](training.md#unlabelled-logs). That design was tried on these same folds.
 
 | | The paper | Here |
 |---|---|---|
@@ -57,9 +61,9 @@ def task_of(labelled: Windows, unlabelled: Windows | None) -> Task:
 
 
 def scored(variant: str, labelled: Windows, unlabelled: Windows, test: Windows, seed: int) -> float:
-    if variant == "default":
-        task = task_of(labelled, None)
-        return task.accuracy(task.fit(variant, seed), test)
+    if variant.startswith("default"):
+        task = task_of(labelled, unlabelled if variant == "default" else None)
+        return task.accuracy(task.fit("default", seed), test)
     alone = variant == LABELS_ALONE
     task = task_of(labelled, None if alone else unlabelled)
     return task.accuracy(fit(task.training, Run(seed=seed), BOTH if alone else variant), test)
@@ -115,7 +119,7 @@ def report() -> Report:
             ("Network", *(f"{each}% of labels" for each in percents)),
             (
                 (VARIANTS[variant], *(cell(at_unseen_load, variant, 2, each) for each in percents))
-                for variant in (BOTH, LABELS_ALONE, "default")
+                for variant in (BOTH, LABELS_ALONE, "default", "default alone")
             ),
         ),
         rows=ROWS,

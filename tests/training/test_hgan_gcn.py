@@ -49,4 +49,5 @@ def test_unlabelled_logs_join_the_graph_and_their_absence_or_waste_is_said():
     without = train(dataclasses.replace(settings, epochs=1), labelled)
     assert with_them.spec.options["nodes"] == 1.5 * without.spec.options["nodes"]
     assert "dropped its consistency and smoothness losses" in without.warnings[0]
-    assert "use --arch hgan-gcn" in train(recipe(epochs=1), labelled + unlabelled).warnings[0]
+    other = dataclasses.replace(recipe(epochs=1), arch="as-lslf")
+    assert "--arch default or hgan-gcn" in train(other, labelled + unlabelled).warnings[0]

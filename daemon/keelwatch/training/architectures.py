@@ -22,7 +22,7 @@ FITTERS = {
 }
 GRADING = {"as-lslf", "default"}
 """Those that learn severity."""
-SEMI_SUPERVISED = {"hgan-gcn"}
+SEMI_SUPERVISED = {"default", "hgan-gcn"}
 """Those that learn from unlabelled logs."""
 
 type Fit = Callable[[Examples, Run], nn.Module]

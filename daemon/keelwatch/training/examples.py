@@ -2,8 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
-from typing import Final
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Final
 
 import numpy as np
 from msgspec.structs import replace
@@ -48,9 +48,15 @@ class Examples:
     """Windows whose label is `UNLABELLED`, for an architecture that learns from them."""
 
     def __getitem__(self, part: Bools) -> Examples:
-        arrays = ["values", "trusted", "labels", "groups"]
-        arrays += [] if self.severities is None else ["severities"]
-        return dataclasses.replace(self, **{name: getattr(self, name)[part] for name in arrays})
+        return self._with(lambda name: getattr(self, name)[part])
+
+    def __add__(self, other: Examples) -> Examples:
+        return self._with(lambda name: np.concatenate([getattr(self, name), getattr(other, name)]))
+
+    def _with(self, array: Callable[[str], Any]) -> Examples:
+        names = ["values", "trusted", "labels", "groups"]
+        names += [] if self.severities is None else ["severities"]
+        return dataclasses.replace(self, **{name: array(name) for name in names})
 
 
 def condition(conditioner: Conditioner, take: Take) -> Iterator[tuple[Steps, Frames]]:

@@ -9,6 +9,7 @@ from keelwatch.errors import KeelwatchError
 from keelwatch.networks.default import DefaultNetwork, joined, strain, tamed
 from keelwatch.stages.arrays import last_true
 from keelwatch.training.default import augment
+from keelwatch.training.default.adopt import with_adopted
 from keelwatch.training.default.discriminant import fit_discriminant, fit_grader, mean_by
 from keelwatch.training.default.ensemble import WIDTH, Ensemble, fit_ensemble
 from keelwatch.training.default.novelty import choose_parents, fit_novelty, weigh
@@ -33,6 +34,21 @@ class CrossFitted(DefaultNetwork):
 
 
 def fit(examples: Examples, run: Run) -> DefaultNetwork:
+    network, count = _fit(examples, run), len(examples.labels)
+    if not examples.unlabelled:
+        return network
+    if examples.shape.classes == 1:
+        run.notes.append("with no fault labelled, logs without a label were left out")
+        return network
+    larger = with_adopted(examples, network, float(np.quantile(network.held_out[:, -1], 0.9)))
+    adopted, offered = len(larger.labels) - count, len(examples.unlabelled.labels)
+    run.notes.append(f"learned from {adopted} of {offered} unlabelled windows, by its own labels")
+    network = _fit(larger, run)
+    network.held_out = network.held_out[:count]  # Only true labels may set the thresholds.
+    return network
+
+
+def _fit(examples: Examples, run: Run) -> CrossFitted:
     seed, epochs = run.seed, run.epochs
     splits = window_folds(examples.labels, examples.groups, examples.overlap, _FOLDS, seed)
     folds = [(torch.as_tensor(fitted), torch.as_tensor(held)) for fitted, held in splits]
