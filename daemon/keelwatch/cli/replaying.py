@@ -114,10 +114,12 @@ class Replayer:
             if self.verdicts or isinstance(event, Alarm):
                 yield worded(event, json=self.json, log=log)
         yield f"{raised or 'No'} alarm{'' if raised == 1 else 's'} raised."
-        for name in self._scorers:
+        for name in self.pipeline.monitors:
             if verdict := last.get(name):
                 sure = verdict.reason or f"{verdict.confidence:.0%}"
                 yield printable(f"Last verdict of {name}: {verdict.label} ({sure}).")
+            elif name not in self._scorers:
+                yield printable(f"{name} has no model, so only its sensors and rules were checked.")
             else:
                 yield printable(f"No verdict from {name}: the log fills none of its windows.")
 

@@ -17,6 +17,9 @@ MISSING = frozenset({
 SWITCHES = {"true": "1", "on": "1", "yes": "1", "false": "0", "off": "0", "no": "0"}
 _MINUS = "\N{MINUS SIGN}"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_SPACE = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+_SPACED = rf"^[+-]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d*)?$"
+"""Unlike a point or a comma, these can only part thousands."""
 _NUMERAL = re.compile(rf"(?i)[(+{_MINUS}-]?(\d[\d.,'\s]*|[.,]\d+|inf|infinity)(e[+-]?\d+)?[)-]?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\s]\d{3})+([.,]\d*)?")
 
@@ -53,6 +56,8 @@ def to_numbers(cells: pa.Array, marks: str, name: str) -> Floats:
     text = pc.replace_substring(pc.ascii_lower(blank_missing(cells)), _MINUS, "-")
     switch = pc.index_in(text, pa.array(list(SWITCHES)))
     text = pc.coalesce(pc.take(pa.array(list(SWITCHES.values())), switch), text)
+    grouped = pc.match_substring_regex(text, _SPACED)
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, _SPACE, ""), text)
     if "." not in marks:
         text = pc.replace_substring(text, ".", "'")  # Perhaps thousands, so it must not parse.
     if "," in marks:
