@@ -17,9 +17,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.made_up_logs import CHANNELS, WRITERS
+from benchmarks import made_up_logs, made_up_traffic
+from benchmarks.made_up_logs import CHANNELS
 from keelwatch.sources.logs import Log
 
+WRITERS = made_up_logs.WRITERS | made_up_traffic.WRITERS
 SMALL = 200
 REPEATS = 3
 
@@ -77,6 +79,26 @@ def pymavlink(path: Path) -> int:
     return sum(bool(numbers(each)) for each in messages if each.get_type() == "RIG")
 
 
+def pymavlink_tlog(path: Path) -> int:
+    from pymavlink.mavutil import mavlogfile
+
+    return sum(1 for _ in iter(mavlogfile(str(path)).recv_msg, None))
+
+
+def pynmeagps(path: Path) -> int:
+    from pynmeagps import NMEAReader
+
+    with path.open("rb") as file:
+        return sum(bool(NMEAReader.parse(line.partition(b" ")[2])) for line in file)
+
+
+def nmea2000(path: Path) -> int:
+    from nmea2000.decoder import NMEA2000Decoder
+
+    with path.open() as file:
+        return sum(map(bool, map(NMEA2000Decoder().decode, file)))
+
+
 def pyulog(path: Path) -> int:
     from pyulog import ULog
 
@@ -109,6 +131,9 @@ CASES = {
     "log.wav": (soundfile, 1_000_000),
     "log.tdms": (nptdms, 500_000),
     "log.BIN": (pymavlink, 200_000),
+    "log.tlog": (pymavlink_tlog, 50_000),
+    "log.nmea": (pynmeagps, 50_000),
+    "log.candump": (nmea2000, 20_000),
     "log.ulg": (pyulog, 200_000),
     "log.bag": (rosbags, 50_000),
     "log.db3": (rosbags, 50_000),
