@@ -46,6 +46,9 @@ trained again and tested on a fold that the search never saw.
 
 {searches}
 
+On so few dives the differences in both tables are well within their spread. Nothing here shows that
+the attentions or ABHFA help, nor that either search beats the other or the usual settings.
+
 | | The paper | Here |
 |---|---|---|
 | Window | 296 rows, padded | {rows} rows, which nearly every dive fills |

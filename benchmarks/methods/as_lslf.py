@@ -32,6 +32,8 @@ baseline: the same network without either triplet loss.
 
 {results}
 
+The triplet losses order the latent space, but on this easy set they add no accuracy.
+
 ![The latent space of windows at an unseen load](images/latent-space.svg)
 
 These are the first two principal components of the latent vectors, at the unseen 0 hp load.

@@ -49,7 +49,7 @@ overlap by three quarters, and tests on a tenth of them drawn at random, as each
   Without leakage, a model learns from 20 boards of each class and is tested on 10 others.
 
 The ablation is on unseen simulated boards, after only {ablation_epochs} epochs, so it shows how fast each network learns as
-much as how well.
+much as how well. The whole network learns slowest, so the paper's order does not hold at this budget.
 
 {ablation}
 

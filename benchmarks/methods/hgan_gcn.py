@@ -34,6 +34,8 @@ The ablation, with a tenth of the labels:
 
 {ablation}
 
+Either branch alone does as well as both, so the paper's claim for their union does not hold here.
+
 Fewer labels, at the unseen load and 2 dB:
 
 {sweep}

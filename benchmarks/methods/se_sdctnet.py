@@ -27,6 +27,7 @@ samples with training. Without leakage, a model learns from three loads and is t
 
 {sweep}
 
+Trained clean, its published figure at 2 dB is within reach only on the load that it has seen.
 The paper trains on clean signals, as the rows marked clean do, for {clean_epochs} epochs. `train`
 also varies the speed by up to 5% and adds noise from -2 to 22 dB, so its noise tests hold no
 surprise for it, and the same goes for the default model. Those variations were chosen on the 2 hp

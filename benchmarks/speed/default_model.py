@@ -13,12 +13,13 @@ from benchmarks.methods.ae_drsn import dives, whole
 from benchmarks.networks import eager, median_seconds
 from benchmarks.speed.common import HAIZHE, ask_peer
 from keelwatch.inference.backends import open_scorers, shape_of
+from keelwatch.messages import SECOND
 from keelwatch.networks.registry import build
 from keelwatch.training.folds import split
 
 
 def folds(seed: int) -> list[int]:
-    tests = [{take.name for take in test} for _, test in split(dives(), 5, seed, 0)]
+    tests = [{take.name for take in test} for _, test in split(dives(), 5, seed, 3 * SECOND)]
     return [next(n for n, test in enumerate(tests) if take.name in test) for take in dives()]
 
 

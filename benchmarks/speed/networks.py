@@ -23,7 +23,7 @@ from benchmarks.networks import Score, eager, median_seconds
 from keelwatch.inference.backends import open_scorer
 from keelwatch.inference.bundle import Bundle, agree
 from keelwatch.training.dataset import Recording
-from keelwatch.training.export import write_bundle
+from keelwatch.training.export import quiet, write_bundle
 
 BATCHES = (1, 32)
 
@@ -69,7 +69,8 @@ def plain_export(network: torch.nn.Module, inputs: tuple) -> Score:
 
     batch = {0: torch.export.Dim("batch")}
     tensors = tuple(map(torch.from_numpy, inputs))
-    program = torch.onnx.export(network, tensors, dynamic_shapes=(batch, batch), verbose=False)
+    with quiet():
+        program = torch.onnx.export(network, tensors, dynamic_shapes=(batch, batch), verbose=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)

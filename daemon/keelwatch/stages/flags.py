@@ -80,6 +80,7 @@ def names(bits: int) -> list[str]:
     return list(dict.fromkeys(reason.name for reason in reasons(bits)))
 
 
+@cache
 def qartod(bits: int) -> int:
     """The worst flag, which is not the largest: a failure outranks missing data."""
     found = {reason.qartod for reason in reasons(bits)}

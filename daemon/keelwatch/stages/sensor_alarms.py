@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
+import numpy as np
 from msgspec.structs import replace
 
 from keelwatch.messages import SECOND, Evidence, Finding, nanoseconds
@@ -16,6 +18,7 @@ _HEAD_START = 3 * SECOND
 _THINNED = NO_DATA | Flag.WRONG_RATE
 _UNHEARD = "source/unheard"
 _MOST_NAMED = 4
+_ALARMING = np.uint16(ALARMING)
 
 # What an alarm rests on, and so what it takes to end it.
 _DATA, _STILLNESS = "data", "stillness"
@@ -32,13 +35,9 @@ class SensorAlarms:
         self._doubt = nanoseconds(plan.settings.raise_after or 0) - _HEAD_START
 
     def follow(self, step: Step, episodes: Episodes) -> Iterator[Finding]:
-        pending = (*episodes.active, *episodes.turning)
-        if not (
-            any(bits & ALARMING for bits in step.flagged.values())
-            or any(alarm.startswith(("sensor/", "source/")) for alarm in pending)
-        ):
+        current, pending = self._current(step), (*episodes.active, *episodes.turning)
+        if not (any(current) or any(each.startswith(("sensor/", "source/")) for each in pending)):
             return
-        current = self._current(step)
         for alarm, columns in _by_source(step, current, episodes).items():
             shared = self._shared_failure(step, columns, current)
             if self._turns(alarm, shared, not shared, step, episodes):
@@ -54,8 +53,9 @@ class SensorAlarms:
     def _current(self, step: Step) -> list[int]:
         """The flags that count towards an alarm. A slow channel may take its time to start."""
         steps, index = step.steps, step.index
-        unread = step.unread & (steps.age[index] <= self._plan.max_gap)
-        flags = steps.judgement.current[index] & ~Flag.MISSING.where(unread) & ALARMING
+        flags = steps.judgement.current[index] & _ALARMING
+        if step.lacks_data:
+            flags &= ~Flag.MISSING.where(step.unread & (steps.age[index] <= self._plan.max_gap))
         return list(flags.tolist())
 
     def _follow_channel(
@@ -102,21 +102,32 @@ class SensorAlarms:
 
 def _by_source(step: Step, current: list[int], episodes: Episodes) -> dict[str, list[int]]:
     """The channels under each source's alarm. Those whose source is yet to start share one."""
-    alarms = [owner and f"source/{owner}" for owner in step.steps.owners]
-    flowing = {alarm for alarm, bits in zip(alarms, step.flags, strict=True) if not bits & NO_DATA}
-    groups: dict[str, list[int]] = {}
-    for column, (alarm, unread) in enumerate(zip(alarms, step.unread.tolist(), strict=True)):
-        if step.unfitted[column]:
-            continue
-        awaited = unread and not current[column] & Flag.OUT_OF_RANGE
-        if not alarm or (awaited and alarm not in flowing and alarm not in episodes.active):
-            alarm = _UNHEARD
-        groups.setdefault(alarm, []).append(column)
+    owners = _owners_heard(step, current, episodes) if step.lacks_data else step.steps.owners
+    groups = _by_owner(tuple(owners))
     # Once every channel has a source, the alarm of one that has no channels left can end.
     if _UNHEARD not in groups:
         standing = (*episodes.active, *episodes.turning)
         groups = {alarm: [] for alarm in standing if alarm.startswith("source/")} | groups
     return groups
+
+
+@lru_cache(maxsize=1024)
+def _by_owner(owners: tuple[str | None, ...]) -> dict[str, list[int]]:
+    """An owner of "" has yet to be heard, and a channel with None is left out."""
+    groups: dict[str, list[int]] = {}
+    for column, owner in enumerate(owners):
+        if owner is not None:
+            groups.setdefault(f"source/{owner}" if owner else _UNHEARD, []).append(column)
+    return groups
+
+
+def _owners_heard(step: Step, current: list[int], episodes: Episodes) -> Iterator[str | None]:
+    owners = step.steps.owners
+    flowing = {owner for owner, bits in zip(owners, step.flags, strict=True) if not bits & NO_DATA}
+    for column, owner in enumerate(owners):
+        awaited = step.unread[column] and not current[column] & Flag.OUT_OF_RANGE
+        silent = awaited and owner not in flowing and f"source/{owner}" not in episodes.active
+        yield None if step.unfitted[column] else "" if silent else owner or ""
 
 
 def _source_finding(alarm: str, columns: list[int], bits: int, step: Step) -> Finding:

@@ -19,10 +19,13 @@ class Step:
         self.order = int(steps.known[index]), self.time
         """Sorts the steps of several monitors as if their rows had come one at a time."""
         self.flags: list[int] = steps.judgement.flags[index].tolist()
+        self.lacks_data = any(self.flags) and any(bits & flags.NO_DATA for bits in self.flags)
 
     @cached_property
     def flagged(self) -> dict[str, int]:
         """A channel that the vessel lacks is worth a word only if the model wants it."""
+        if not any(self.flags):
+            return {}
         wanted = self.plan.inputs if self.plan.spec else 0
         return {
             self.plan.channels[column]: bits

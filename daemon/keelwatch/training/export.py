@@ -94,7 +94,7 @@ def to_onnx(spec: ModelSpec, network: nn.Module) -> bytes:
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
     batch = torch.export.Dim("batch")
-    with _quiet():
+    with quiet():
         program = torch.onnx.export(
             for_inference(network),
             tuple(torch.from_numpy(each) for each in _probe(spec)),
@@ -127,7 +127,7 @@ def _in_int8_if_safe(
     # Int8 is judged against the float graph, so a wrong one is left for `_verify` to refuse.
     if not bundle.agree(spec, OnnxRunner(graph)(values, trusted), reference["scores"]):
         return graph, reference
-    with _quiet():
+    with quiet():
         quantized = in_int8(spec, graph, examples)
     if quantized is None:
         return graph, reference
@@ -190,7 +190,7 @@ def _swap(staged: Path, path: Path, aside: Path) -> None:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """The exporter warns about its own internals. Its result is checked instead."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
