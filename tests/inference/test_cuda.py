@@ -1,5 +1,6 @@
 """These need only torch, safetensors and pytest, so they run on a GPU machine as it comes."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -70,7 +71,7 @@ def test_every_batch_size_gives_what_the_cpu_gives(arch):
 def test_a_shipped_bundle_gives_its_reference_output(manifest):
     spec = json.loads(manifest.read_text())["model"]
     kinds = tuple(each["kind"] for each in spec["inputs"])
-    shape = Shape(kinds, spec["window"], len(spec["labels"]))
+    shape = Shape(kinds, spec["window"], len(spec["labels"]), bool(spec.get("severities")))
     network = build(spec["arch"], shape, spec["options"])
     network.load_state_dict(safetensors.torch.load_file(manifest.with_name("weights.safetensors")))
     reference = safetensors.numpy.load_file(manifest.with_name("reference.safetensors"))
@@ -112,6 +113,8 @@ def survive_a_device_error():
     values[0, 0, 0] = 1000
     assert_close(scorer(values, trusted)[:, :1], values[:, 1, :1])
     print(scorer.device, scorer.fallback)
+    del scorer  # As a reload does, with the device still in error.
+    gc.collect()
 
 
 def test_a_real_device_error_moves_the_model_to_the_cpu():

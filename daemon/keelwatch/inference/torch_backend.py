@@ -1,7 +1,9 @@
 """The torch back end: CUDA graphs on a GPU, and plain calls on the CPU."""
 
 import copy
+import mmap
 import threading
+import weakref
 
 import torch
 from torch import nn
@@ -42,7 +44,7 @@ class CudaRunner:
         self._stream = torch.cuda.Stream()
         self._lock = threading.Lock()
         self._pinned = [
-            torch.zeros(self.max_batch, *size, pin_memory=True)
+            self._pin(torch.Size([self.max_batch, *size]))
             for size in ((shape.channels, shape.rows), (shape.channels,), (shape.outputs,))
         ]
         self._values, self._trusted, self._scores = (each.numpy() for each in self._pinned)
@@ -68,6 +70,14 @@ class CudaRunner:
         finally:
             self._lock.release()
 
+    def _pin(self, size: torch.Size) -> torch.Tensor:
+        """Not `pin_memory=True`: freeing such a tensor after a device error aborts the process."""
+        tensor = torch.frombuffer(mmap.mmap(-1, size.numel() * 4), dtype=torch.float32)
+        cuda = torch.cuda.cudart()
+        torch.cuda.check_error(cuda.cudaHostRegister(tensor.data_ptr(), tensor.nbytes, 0))
+        weakref.finalize(self, lambda: cuda.cudaHostUnregister(tensor.data_ptr()))
+        return tensor.view(size)
+
     @torch.no_grad()
     def _record(self, size: int) -> torch.cuda.CUDAGraph:
         values, trusted, scores = (each[:size] for each in self._pinned)
@@ -77,9 +87,10 @@ class CudaRunner:
             scores.copy_(self._network(*inputs), non_blocking=True)
 
         graph = torch.cuda.CUDAGraph()
-        # TF32 keeps only three digits, too few to give the same verdicts as the CPU.
+        # TF32 keeps only three digits, too few to give the same verdicts as the CPU. Without
+        # it, cuDNN's untimed choice of algorithm can be over ten times slower than its best.
         with (
-            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+            torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
             torch.cuda.stream(self._stream),
         ):
             step()  # Libraries set themselves up on first use, which a graph cannot record.
