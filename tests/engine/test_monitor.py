@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from keelwatch.config.model import ModelInput
+from keelwatch.engine.engine import Engine
 from keelwatch.errors import KeelwatchError
 from tests.stages.rig import FAULTY, Log, Run, episode, live, pipeline, score, split
 
@@ -123,3 +124,39 @@ def test_a_rule_may_not_share_its_alarm_with_a_class():
 def test_a_window_too_long_to_hold_is_refused():
     with pytest.raises(KeelwatchError, match="too long"):
         Run(pipeline(monitors={"m": {"window": 1e12}}), modelled=())
+
+
+def leaning(odds):
+    """A model that gives every window the same log-odds of the fault, for the sign of `a`."""
+
+    def scorer(values, trusted):
+        scores = score(values, trusted)
+        scores[:, 1] = odds * np.sign(scores[:, 1])
+        return scores
+
+    return scorer
+
+
+def test_a_verdict_below_the_monitors_confidence_raises_nothing():
+    run = Run(scorer=leaning(0.01)).feed(faulty(20, 0).block())
+    assert 0.5 < run.verdicts[-1].confidence < 0.7
+    assert (len(run.labels - {"normal"}), run.story) == (1, [])
+
+
+def test_a_new_run_of_its_source_is_judged_without_the_last_ones_belief():
+    run = Run(scorer=leaning(1)).feed(faulty(20, 0).block(run="first"))
+    before = len(run.verdicts)
+    assert run.feed(Log(5, start=21).block(run="second")).verdicts[before].label == "normal"
+
+
+def test_an_alarm_from_before_a_restart_is_cleared_by_good_data():
+    run = Run().feed(faulty(20, 0).block())
+    [raised] = run.alarms
+    run.engine = Engine(run.pipeline, run.models, run.engine.lifecycle.state)
+    assert run.feed(Log(20, start=30).block()).story == episode(raised.id)
+
+
+def test_scores_that_are_not_numbers_do_not_poison_later_verdicts():
+    run = Run(scorer=lambda values, trusted: score(values, trusted) * np.nan).feed(Log(5).block())
+    run.scorer = score
+    assert run.feed(Log(10, start=5).block()).verdicts[-1].confidence > 0.9

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.training.pump import Watch, classifier, pump
+from tests.training.pump import Watch, classifier, novelty_monitor, pump
 
 
 @pytest.mark.parametrize("channel", ["speed", "flow", "pressure", "current"])
@@ -45,3 +45,19 @@ def test_two_channels_off_together_are_the_machine_and_not_a_sensor():
     watch = Watch(classifier(), pump(90, 74, "rub", 30))
     assert watch.story == [("raised", "m/unknown")]
     assert {verdict.without for verdict in watch.between(40)} == {()}
+
+
+def test_a_model_of_health_alone_keeps_a_doubted_channel_in_sight():
+    log = pump(60, 75)
+    log["flow", 30:] /= 2
+    watch = Watch(novelty_monitor(), log)
+    assert any("flow" in each.sensor_flags for each in watch.between(35))
+    assert {each.without for each in watch.between(35)} == {()}
+    assert "m/unknown" in watch.raised
+
+
+def test_a_channel_stays_masked_until_its_bad_samples_have_left_the_window():
+    log = pump(50, 76)
+    log["current", 20:40] += 4
+    watch = Watch(classifier(), log)
+    assert all(each.without == ("current",) for each in watch.between(25, 42.6))

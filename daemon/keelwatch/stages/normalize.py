@@ -32,7 +32,8 @@ class Normalizer:
         values = values[:, : self._inputs]
         means = total(values) / values.shape[-1]
         zero = means - self.levels(means) * self.scale
-        scaled = np.subtract(values, zero[..., None], out=np.empty(values.shape, np.float32))
+        scaled = np.empty(values.shape, np.float32)
+        np.subtract(values, zero[..., None], out=scaled)
         with np.errstate(over="ignore"):
             scaled *= (trusted / self.scale).astype(np.float32)[..., None]
         return scaled.clip(-BOUND, BOUND, out=scaled)

@@ -113,9 +113,10 @@ class Frames:
 
     def _remove_spikes(self) -> None:
         """A spike is flagged on the sample after it, which is the first that can know."""
-        if len((where := (self.flags & Flag.SPIKE).nonzero())[0]):
+        steps, channels = where = (self.flags & Flag.SPIKE).nonzero()
+        if len(steps):
             spikes, values = self._cell_flags[where][:, 1:] & Flag.SPIKE > 0, self.values[where]
-            self.values[*where, :-1] = np.where(spikes, values[:, 1:], values[:, :-1])
+            self.values[steps, channels, :-1] = np.where(spikes, values[:, 1:], values[:, :-1])
 
     def _unwrap(self, track: Track) -> None:
         """Make each angle continuous by whole turns, counting back from its newest value."""

@@ -43,11 +43,14 @@ _FORMS: Final[dict[re.Pattern[str], Callable[[re.Match[str]], int]]] = {
     re.compile(rf"\AA(\d\d)(\d\d)(\d\d){_FRACTION}"): lambda found: _of_day(*found.groups()),
     re.compile(r"\A[\s(\[,]*(\d{1,19})(?:\.(\d{1,9})\d*)?(?![\w:/-])"): _counted,
 }
+_WITHOUT_COLON: Final = {
+    form: read for form, read in _FORMS.items() if form.pattern.startswith(r"\A")
+}
 
 
 def stamp_in(text: str) -> int | None:
     """Nanoseconds since 1970, since midnight or since some start. With no zone it is UTC."""
-    for form, read in _FORMS.items() if text else ():
+    for form, read in (_FORMS if ":" in text else _WITHOUT_COLON).items():
         if found := form.search(text):
             try:
                 return read(found)
