@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from keelwatch.training.architectures import FITTERS
+
 PipelineName = Annotated[
     str, Argument(metavar="PIPELINE", help="A YAML file, or the name of a shipped pipeline.")
 ]
@@ -22,13 +24,7 @@ MonitorName = Annotated[
     Option("--monitor", metavar="NAME", help="Which monitor, if several have a model."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Arch = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="If not the default: ae-drsn, as-lslf, haamtcn, hgan-gcn or se-sdctnet.",
-    ),
-]
+Arch = Annotated[str | None, Option(metavar="NAME", help=f"One of {', '.join(FITTERS)}.")]
 Epochs = Annotated[int | None, Option(min=1, metavar="N", help="Passes over the data.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed repeats a run.")
