@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow.csv
 
 from benchmarks.diagnosis import cwru
-from benchmarks.diagnosis.common import data
+from benchmarks.recordings import data
 
 BEARING_PARTS = {"inner": "inner_race", "outer": "outer_race"}
 INVERTER_LABELS = {

@@ -1,8 +1,6 @@
 """What the diagnosis benchmarks share."""
 
-import os
 import statistics
-import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -19,12 +17,6 @@ from keelwatch.training.takes import Take
 from keelwatch.training.train import Recipe, train
 
 torch.set_num_threads(1)
-
-
-def data(folder: str) -> Path:
-    if "KEELWATCH_DATA" not in os.environ:
-        sys.exit("set KEELWATCH_DATA to the folder of public recordings")
-    return Path(os.environ["KEELWATCH_DATA"], folder)
 
 
 def shipped(name: str, **options) -> Recipe:

@@ -13,16 +13,8 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import signal
 
-from benchmarks.diagnosis.common import (
-    data,
-    drafted,
-    fitted,
-    header,
-    outcomes,
-    percent,
-    row,
-    takes_of,
-)
+from benchmarks.diagnosis.common import drafted, fitted, header, outcomes, percent, row, takes_of
+from benchmarks.recordings import data
 from keelwatch.messages import SECOND, UNKNOWN, is_healthy
 from keelwatch.training.dataset import Recording
 from keelwatch.training.outcomes import share, summarize

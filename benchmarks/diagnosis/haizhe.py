@@ -8,16 +8,8 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from benchmarks.diagnosis.common import (
-    data,
-    drafted,
-    fitted,
-    header,
-    outcomes,
-    percent,
-    row,
-    shipped,
-)
+from benchmarks.diagnosis.common import drafted, fitted, header, outcomes, percent, row, shipped
+from benchmarks.recordings import data
 from keelwatch.messages import CANNOT_ASSESS, is_healthy
 from keelwatch.training.dataset import list_recordings
 from keelwatch.training.evaluate import cross_validate, judge

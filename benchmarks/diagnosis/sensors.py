@@ -9,7 +9,8 @@ the rest of `keelwatch evaluate --stress`, and `--channels` lists every channel.
 import argparse
 from collections import defaultdict
 
-from benchmarks.diagnosis.common import data, header, row, shipped
+from benchmarks.diagnosis.common import header, row, shipped
+from benchmarks.recordings import data
 from keelwatch.training.evaluate import cross_validate
 from keelwatch.training.stress import Stress
 from keelwatch.training.takes import load_takes

@@ -11,7 +11,8 @@ import argparse
 import numpy as np
 from pyarrow import csv
 
-from benchmarks.diagnosis.common import data, drafted, fitted, header, outcomes, row, takes_of
+from benchmarks.diagnosis.common import drafted, fitted, header, outcomes, row, takes_of
+from benchmarks.recordings import data
 from keelwatch.engine.replay import replay
 from keelwatch.messages import UNKNOWN, Verdict
 from keelwatch.training.dataset import Recording

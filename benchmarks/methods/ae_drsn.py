@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.diagnosis.common import data, fitted, outcomes, shipped
+from benchmarks.diagnosis.common import fitted, outcomes, shipped
 from benchmarks.methods.harness import SEEDS, Headline, Problem, Report, spread, table, trial
 from benchmarks.methods.windows import Task, Windows
+from benchmarks.recordings import data
 from keelwatch.networks.ae_drsn import AeDrsn
 from keelwatch.training.abhfa import RECIPE, WARM_UP_SHARE, Abhfa, fit
 from keelwatch.training.folds import assign_folds, split

@@ -3,8 +3,9 @@
 from functools import cache
 
 from benchmarks.diagnosis import cwru as bearings
-from benchmarks.diagnosis.common import data, drafted, takes_of
+from benchmarks.diagnosis.common import drafted, takes_of
 from benchmarks.methods.windows import Windows, cut
+from benchmarks.recordings import data
 from keelwatch.simulation import power_supply
 from keelwatch.training.dataset import Recording
 from keelwatch.training.takes import Take

@@ -1,9 +1,9 @@
 """The HaiZhe pipeline in real time: how soon an alarm arrives, and what the service costs.
 
-    python -m benchmarks.service.latency DIVE.csv [SECONDS]
+    python -m benchmarks.service.latency [SECONDS]
 
-The dive is repeated, one row to a block. For the latency, a rule on an added channel changes an
-alarm at every other window. Like any alarm it waits for that window's scores, and then for the
+A healthy dive is repeated, one row to a block. For the latency, a rule on an added channel changes
+an alarm at every other window. Like any alarm it waits for that window's scores, and then for the
 journal. The time runs from just before the frame is sent to after `receive` in the subscriber.
 """
 
@@ -18,6 +18,7 @@ import numpy as np
 import zmq
 from msgspec.structs import replace
 
+from benchmarks.recordings import data
 from benchmarks.service import rig
 from keelwatch import Alarm, Block, Heartbeat, Publisher, Subscriber
 from keelwatch.config.load import load_pipeline
@@ -90,9 +91,9 @@ def _send(state: Path, blocks: Sequence[Block]) -> None:
             publisher.publish(block)
 
 
-def main(folder: Path, dive: str, seconds: int) -> None:
+def main(folder: Path, seconds: int) -> None:
     haizhe = load_pipeline("haizhe")
-    log = list(read_log(dive, haizhe))
+    log = list(read_log(data("haizhe") / "Normal" / "Normal_0.csv", haizhe))
     values = np.concatenate([block.values for block in log])[40:]  # From when the motors run.
     blocks = [
         Block(
@@ -126,4 +127,4 @@ def _joined(blocks: Sequence[Block]) -> Block:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 300)
+        main(Path(scratch), int(sys.argv[1]) if len(sys.argv) > 1 else 300)

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.diagnosis.common import data
+from benchmarks.recordings import data
 from keelwatch import Block
 from keelwatch.config.load import load_pipeline
 from keelwatch.config.pipeline import Pipeline

@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.diagnosis.common import data, header, row
+from benchmarks.diagnosis.common import header, row
+from benchmarks.recordings import data
 from benchmarks.service import rig
 from benchmarks.service.latency import cost
 from benchmarks.speed.common import dives, keelwatch, written

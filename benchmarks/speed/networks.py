@@ -15,11 +15,12 @@ from typing import NamedTuple
 
 import torch
 
-from benchmarks.diagnosis.common import data, header, row, shipped, takes_of
+from benchmarks.diagnosis.common import header, row, shipped, takes_of
 from benchmarks.methods.costs import spec_of
 from benchmarks.methods.data import DRIVE_END, FAN_END, boards, cwru
 from benchmarks.methods.windows import Task, Windows, cut
 from benchmarks.networks import Score, eager, median_seconds
+from benchmarks.recordings import data
 from keelwatch.inference.backends import open_scorer
 from keelwatch.inference.bundle import Bundle, agree
 from keelwatch.training.dataset import Recording

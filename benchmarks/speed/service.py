@@ -19,7 +19,8 @@ import msgpack
 import psutil
 import zmq
 
-from benchmarks.diagnosis.common import data, header, row
+from benchmarks.diagnosis.common import header, row
+from benchmarks.recordings import data
 from benchmarks.service import rig
 from benchmarks.speed.common import BUILD, RATE, dives, fleet, keelwatch, repeated, written
 from keelwatch import Client, Verdict
