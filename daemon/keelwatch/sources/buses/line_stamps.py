@@ -36,15 +36,15 @@ def _counted(found: re.Match[str]) -> int:
 
 
 _CLOCK: Final = rf"(\d\d?):(\d\d):(\d\d){_FRACTION}"
+_WITHOUT_COLON: Final[dict[re.Pattern[str], Callable[[re.Match[str]], int]]] = {
+    re.compile(rf"\AA(\d\d)(\d\d)(\d\d){_FRACTION}"): lambda found: _of_day(*found.groups()),
+    re.compile(r"\A[\s(\[,]*(\d{1,19})(?:\.(\d{1,9})\d*)?(?![\w:/-])"): _counted,
+}
 _FORMS: Final[dict[re.Pattern[str], Callable[[re.Match[str]], int]]] = {
     re.compile(rf"(\d{{4}})[-/](\d\d)[-/](\d\d)[-T_ ]{_CLOCK}(?:([+-])(\d\d):?(\d\d))?"): _dated,
     re.compile(rf"(?<![\d:]){_CLOCK}"): lambda found: _of_day(*found.groups()),
     re.compile(rf"[\\,]c:(\d{{1,19}}){_FRACTION}"): _counted,  # NMEA 4's TAG block.
-    re.compile(rf"\AA(\d\d)(\d\d)(\d\d){_FRACTION}"): lambda found: _of_day(*found.groups()),
-    re.compile(r"\A[\s(\[,]*(\d{1,19})(?:\.(\d{1,9})\d*)?(?![\w:/-])"): _counted,
-}
-_WITHOUT_COLON: Final = {
-    form: read for form, read in _FORMS.items() if form.pattern.startswith(r"\A")
+    **_WITHOUT_COLON,
 }
 
 
