@@ -25,7 +25,7 @@ from keelwatch.config.load import load_pipeline
 from keelwatch.config.pipeline import Channel, Comparison, Rule
 from keelwatch.engine.engine import Engine
 from keelwatch.engine.replay import drive
-from keelwatch.messages import SECOND
+from keelwatch.messages import SECOND, concatenated
 from keelwatch.service.setup import Setup
 from keelwatch.sources.logs import read_log
 from keelwatch.transport.addresses import Endpoint
@@ -115,14 +115,10 @@ def main(folder: Path, seconds: int) -> None:
     print(f"{len(times)} alarms: median {median:.1f} ms, p99 {p99:.1f} ms, worst {worst:.1f} ms")
     print(f"look-ahead {look_ahead * 1e3:.0f} ms; wait for a late source up to {monitor.wait:g} s")
     for rows in (1, 5):
-        groups = [blocks[first : first + rows] for first in range(0, 20 * min(seconds, 60), rows)]
-        share, memory = cost("haizhe", folder / f"cost{rows}", [_joined(each) for each in groups])
+        starts = range(0, 20 * min(seconds, 60), rows)
+        joined = [concatenated(blocks[first : first + rows]) for first in starts]
+        share, memory = cost("haizhe", folder / f"cost{rows}", joined)
         print(f"in blocks of {rows} rows, haizhe takes {share:.2%} of a core and {memory:.0f} MB")
-
-
-def _joined(blocks: Sequence[Block]) -> Block:
-    times = np.concatenate([block.times for block in blocks])
-    return replace(blocks[0], times=times, values=np.vstack([block.values for block in blocks]))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from typing import Final, Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 SECOND: Final = 1_000_000_000
@@ -54,6 +55,14 @@ class Block(Struct, frozen=True, kw_only=True, eq=False):
     """The Unix time at which the clock of `times` read zero."""
     arrival: int | None = None
     """When the service received it, on the clock of the ticks. A log has no arrivals."""
+
+
+def concatenated(parts: list[Block]) -> Block:
+    """Blocks of the same channels as one, which takes its other fields from the last."""
+    if len(parts) == 1:
+        return parts[0]
+    times = np.concatenate([each.times for each in parts])
+    return replace(parts[-1], times=times, values=np.concatenate([each.values for each in parts]))
 
 
 class Tick(Struct, frozen=True):

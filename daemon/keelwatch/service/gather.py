@@ -4,10 +4,9 @@ a backlog, or a busy fleet, is worked off several times as fast."""
 from collections.abc import Iterator
 from typing import Final
 
-import numpy as np
 from msgspec.structs import replace
 
-from keelwatch.messages import Block
+from keelwatch.messages import Block, concatenated
 from keelwatch.service.timeline import Placed
 from keelwatch.storage.recording import Gap, Placement
 
@@ -44,11 +43,6 @@ class Gathering:
 
     def records(self, arrival: int) -> Iterator[Placement | Gap | Block]:
         for entry in self._entries:
-            yield replace(_joined(entry), arrival=arrival) if isinstance(entry, list) else entry
-
-
-def _joined(blocks: list[Block]) -> Block:
-    if len(blocks) == 1:
-        return blocks[0]
-    times, values = zip(*((each.times, each.values) for each in blocks), strict=True)
-    return replace(blocks[-1], times=np.concatenate(times), values=np.concatenate(values))
+            yield (
+                replace(concatenated(entry), arrival=arrival) if isinstance(entry, list) else entry
+            )

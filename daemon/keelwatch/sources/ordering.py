@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from keelwatch.messages import Block, Ints
+from keelwatch.messages import Block, Ints, concatenated
 from keelwatch.sources.series import LATENESS
 
 _MOST_HELD = 1 << 22  # Values. So fast a log is written in order.
@@ -69,14 +69,7 @@ def _joined(batch: list[Block]) -> list[Block]:
     kinds: dict[object, list[Block]] = {}
     for series in batch:
         kinds.setdefault((series.channels, series.units), []).append(series)
-    return [_sorted(_concatenated(parts)) for parts in kinds.values()]
-
-
-def _concatenated(parts: list[Block]) -> Block:
-    if len(parts) == 1:
-        return parts[0]
-    times = np.concatenate([each.times for each in parts])
-    return replace(parts[-1], times=times, values=np.concatenate([each.values for each in parts]))
+    return [_sorted(concatenated(parts)) for parts in kinds.values()]
 
 
 def _sorted(series: Block) -> Block:
